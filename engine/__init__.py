@@ -1,0 +1,1 @@
+"""Runs workflows. Knows nothing of GitHub."""

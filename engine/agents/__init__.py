@@ -1,0 +1,1 @@
+"""The contract with coding agents, and the default agent."""

@@ -1,0 +1,1 @@
+"""Model back ends. Only this package imports a model SDK."""

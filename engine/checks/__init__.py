@@ -1,0 +1,1 @@
+"""Mechanical checks of a node's work."""

@@ -1,0 +1,1 @@
+"""Turns YAML files into validated workflows."""

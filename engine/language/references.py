@@ -1,0 +1,104 @@
+"""References to values (`$plan.output`, `$INPUTS.x`, `$ARGUMENTS`) and the text that holds them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+NAME = r"[A-Za-z_][A-Za-z0-9_-]*"
+CONTEXT_VARIABLES = ("CONTEXT", "EXTERNAL_CONTEXT", "ISSUE_CONTEXT")
+VARIABLES = (
+    "WORKFLOW_ID",
+    "ARTIFACTS_DIR",
+    "STATE_DIR",
+    "BASE_BRANCH",
+    "DOCS_DIR",
+    "ARGUMENTS",
+    "USER_MESSAGE",
+    "LOOP_USER_INPUT",
+    "LOOP_PREV_OUTPUT",
+    "REJECTION_REASON",
+)
+
+_REFERENCE = re.compile(
+    rf"""\$(?:
+        INPUTS\.(?P<input>{NAME})
+      | (?P<previous>LOOP_PREV\.)?(?P<node>{NAME})\.output(?P<fields>(?:\.[A-Za-z_]\w*)*)
+      | (?P<variable>{"|".join(VARIABLES)}|(?:{"|".join(CONTEXT_VARIABLES)})\b)
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """`$node.output.a.b`; with `previous`, `$LOOP_PREV.node.output.a.b`."""
+
+    node: str
+    fields: tuple[str, ...] = ()
+    previous: bool = False
+
+    def __str__(self) -> str:
+        prefix = "$LOOP_PREV." if self.previous else "$"
+        return prefix + ".".join((self.node, "output", *self.fields))
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    name: str
+
+    def __str__(self) -> str:
+        return f"$INPUTS.{self.name}"
+
+
+@dataclass(frozen=True, slots=True)
+class Variable:
+    name: str
+
+    def __str__(self) -> str:
+        return f"${self.name}"
+
+
+Reference = Output | Input | Variable
+
+
+@dataclass(frozen=True, slots=True)
+class Template:
+    """Text split once, at load, so that an inserted value is never scanned again."""
+
+    parts: tuple[str | Reference, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Template":
+        parts: list[str | Reference] = []
+        position = 0
+        for start, end, reference in scan(text):
+            parts += [text[position:start], reference]
+            position = end
+        parts.append(text[position:])
+        return cls(tuple(part for part in parts if part != ""))
+
+    @property
+    def references(self) -> tuple[Reference, ...]:
+        return tuple(part for part in self.parts if not isinstance(part, str))
+
+    def __str__(self) -> str:
+        return "".join(map(str, self.parts))
+
+
+def scan(text: str) -> Iterator[tuple[int, int, Reference]]:
+    """Each reference in `text`, with its start and end."""
+    for match in _REFERENCE.finditer(text):
+        reference: Reference
+        if match["input"]:
+            reference = Input(match["input"])
+        elif match["node"]:
+            fields = tuple(match["fields"].split(".")[1:])
+            reference = Output(match["node"], fields, bool(match["previous"]))
+        else:
+            reference = Variable(match["variable"])
+        yield match.start(), match.end(), reference
+
+
+def input_variable(name: str) -> str:
+    """The environment variable that carries an input."""
+    return "INPUTS_" + name.upper().replace("-", "_")

@@ -1,0 +1,1 @@
+"""One module per node kind, all with one calling convention."""

@@ -1,0 +1,1 @@
+"""Mirrors, worktrees, the sandbox and its way out to the network."""

@@ -1,0 +1,1 @@
+"""From a signed webhook to an authorised act."""

@@ -1,0 +1,1 @@
+"""Shows runs on GitHub as comments and check runs."""

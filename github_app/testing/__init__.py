@@ -1,0 +1,1 @@
+"""Stand-ins for GitHub and the model, on loopback."""

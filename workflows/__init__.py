@@ -1,0 +1,1 @@
+"""Bundled workflows, prompts and scripts. Data only."""
