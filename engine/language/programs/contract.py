@@ -1,8 +1,8 @@
-"""Bash and script text in which every reference is data."""
+"""What the rest of the engine knows of a program."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Protocol
 
 from engine.language.references import Reference
 from engine.language.values import Resolver, Value
@@ -47,18 +47,3 @@ class Program(Protocol):
 
     def invocation(self, resolve: Resolver, env: Mapping[str, Value], stage: Stage) -> Invocation:
         """The command that runs the program with `env` set. Raises `BadValue`."""
-
-
-def bash(text: str) -> Program:
-    """Raises `UnsafeReference`."""
-    raise NotImplementedError
-
-
-def inline_script(text: str, runtime: Literal["bun", "uv"], deps: Sequence[str]) -> Program:
-    """Raises `UnsafeReference`."""
-    raise NotImplementedError
-
-
-def named_script(source_key: str, deps: Sequence[str]) -> Program:
-    """A frozen file, run without substitution. Its extension picks the runtime."""
-    raise NotImplementedError
