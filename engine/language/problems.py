@@ -3,7 +3,10 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
+
+_MOST_CANDIDATES = 500  # comparing is slow, and a generated workflow can have thousands of ids
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -46,7 +49,7 @@ class UnknownWorkflow(Invalid):
 
 def closest(word: str, known: Iterable[str]) -> list[str]:
     """The known names that `word` most resembles, best first."""
-    by_folded = {name.casefold(): name for name in known}
+    by_folded = {name.casefold(): name for name in islice(known, _MOST_CANDIDATES)}
     return [by_folded[name] for name in difflib.get_close_matches(word.casefold(), by_folded)]
 
 

@@ -1,0 +1,1 @@
+"""The keys of workflow and config files, as users write them."""
