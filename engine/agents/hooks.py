@@ -20,7 +20,7 @@ def consult(options: Options, event: str, *names: str) -> Verdict:
     """Every matching hook counts, so a denial wins over any permission."""
     verdict = Verdict()
     for hook in options.hooks.get(event, ()):
-        if names and hook.matcher and not any(map(hook.matcher.fullmatch, names)):
+        if names and hook.matcher and not any(map(hook.matcher.search, names)):
             continue
         response, details = hook.response, hook.response.hook_specific_output
         verdict.notes += filter(None, (response.system_message, details.additional_context))

@@ -47,8 +47,13 @@ class Hook(_Settings, frozen=True):
 
     @field_validator("matcher", mode="before")
     @classmethod
-    def _any_tool(cls, value: object) -> object:
-        return None if value in ("", "*") else value
+    def _as_expression(cls, value: object) -> object:
+        """Plain names match whole names; anything else is a regular expression to search for."""
+        if not isinstance(value, str):
+            return value
+        if value in ("", "*"):
+            return None
+        return f"(?i)^(?:{value})$" if re.fullmatch(r"[\w|-]+", value) else f"(?i){value}"
 
 
 class SubAgent(_Settings, frozen=True):

@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import AsyncExitStack, aclosing
-from dataclasses import replace
 
 from engine.agents import hooks
 from engine.agents.contract import AgentError, Chunk, Notice, Request, Turn
 from engine.agents.loop import Loop
 from engine.agents.model import Model
 from engine.agents.options import Options, read_options
-from engine.agents.structured import json_in
 from engine.agents.toolbox import READ_ONLY, open_toolbox
 from engine.agents.transcript import Answer, Answers, Prompt, Transcript, as_note
 
@@ -36,9 +34,8 @@ async def run(layer: Model, request: Request) -> AsyncGenerator[Chunk, None]:
             loop = Loop(layer, request, options, tools, transcript)
             async for chunk in await stack.enter_async_context(aclosing(loop.run())):
                 yield chunk
-    result = transcript.result
-    assert result is not None
-    yield result if request.output_schema is None else replace(result, last=json_in(result.last))
+    assert transcript.result is not None
+    yield transcript.result
 
 
 def _opening_turns(transcript: Transcript, prompt: str | None, options: Options) -> Iterator[Turn]:

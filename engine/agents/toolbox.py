@@ -31,10 +31,4 @@ async def open_toolbox(
         tools += select([task_tool(layer, request, options, tuple(tools))], None, denied)
     elif options.agents:
         caveats.append("`agents` has no effect, because `allowed_tools` does not include Task.")
-    known = [tool.name for tool in (*_STANDARD, *extras)] + ["Task", "Skill"]
-    caveats += [
-        f"`allowed_tools` names {name}, but this agent has no such tool."
-        for name in allowed or ()
-        if not any(is_named(tool, [name]) for tool in known)
-    ]
     return tools, caveats

@@ -112,7 +112,8 @@ class Transcript:
 
     def add(self, entry: Entry, *, wrote: bool = False) -> Turn:
         # Going through the stored bytes makes a resumed session send exactly what this one sends.
-        text = json.dumps(entry.model_dump(), ensure_ascii=False, separators=(",", ":"))
+        fields = entry.model_dump(exclude_none=True)
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
         data = text.encode(errors="replace")
         self._take(_ENTRY.validate_json(data))
         return Turn(data, wrote)

@@ -1,8 +1,10 @@
 """The default provider: our own loop and tools, on Anthropic's Messages API."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
-from contextlib import aclosing
+import gc
+import sys
+from collections.abc import AsyncGenerator, Iterator, Mapping
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING
 
 from engine.agents.contract import AgentError, Chunk, Request
@@ -13,8 +15,7 @@ if TYPE_CHECKING:
 
 class Claude:
     def __init__(self, settings: Mapping[str, str]) -> None:
-        self._key = settings.get("ANTHROPIC_API_KEY", "").strip()
-        self._base_url = settings.get("ANTHROPIC_BASE_URL", "").strip()
+        self._settings = {name: value.strip() for name, value in settings.items()}
         self._api: MessagesApi | None = None
         self._loading = asyncio.Lock()
 
@@ -33,13 +34,14 @@ class Claude:
                 self._api = None
 
     async def _ready(self) -> "MessagesApi":
-        if not self._key:
+        key = self._settings.get("ANTHROPIC_API_KEY")
+        if not key:
             raise AgentError(
                 "The claude provider has no API key. Set ANTHROPIC_API_KEY in Archon's "
                 "environment, or in the file named with --env-file.",
                 "fatal",
             )
-        if not (self._key.isascii() and self._key.isprintable()):
+        if not (key.isascii() and key.isprintable()):
             raise AgentError("ANTHROPIC_API_KEY holds characters that no key has.", "fatal")
         async with self._loading:
             if self._api is None:
@@ -47,6 +49,21 @@ class Claude:
             return self._api
 
     def _load(self) -> "MessagesApi":
-        from engine.agents.providers.claude_api import MessagesApi
+        with _without_collections():
+            from engine.agents.providers.claude_api import MessagesApi
 
-        return MessagesApi(self._key, self._base_url)
+            return MessagesApi(self._settings)
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Scanning the SDK's many objects for garbage stops every thread, and they are never freed."""
+    if "anthropic" in sys.modules or not gc.isenabled():
+        yield
+        return
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

@@ -1,11 +1,12 @@
 """The Messages API as a model layer. Importing this loads the SDK, which takes about a second."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from time import time
 
 import anthropic
+import anyio
 
 from engine.agents import session
 from engine.agents.contract import AgentError, Chunk, Request, Text, Thinking, Usage
@@ -28,11 +29,12 @@ _SPEND_LIMITS = (
 
 
 class MessagesApi:
-    def __init__(self, key: str, base_url: str) -> None:
-        self._client = _client(key, base_url or _PUBLIC_URL)
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        self._client = _client(settings)
         # What the SDK and the price table load on first use is loaded here, off the event loop.
         self._messages = self._client.messages
         context_window(self.resolve(None))
+        anyio.run(anyio.sleep, 0)
 
     def run(self, request: Request) -> AsyncGenerator[Chunk, None]:
         return session.run(self, request)
@@ -73,16 +75,20 @@ class MessagesApi:
         yield draft.reply(setup)
 
 
-def _client(key: str, base_url: str) -> anthropic.AsyncAnthropic:
+def _client(settings: Mapping[str, str]) -> anthropic.AsyncAnthropic:
     """A client that takes no key, address or header from the environment or the home folder."""
+    base_url = settings.get("ANTHROPIC_BASE_URL") or _PUBLIC_URL
     if not base_url.lower().startswith(("http://", "https://")):
         raise AgentError("ANTHROPIC_BASE_URL must start with https:// or http://.", "fatal")
     client = anthropic.AsyncAnthropic(
-        api_key=key,
+        api_key=settings["ANTHROPIC_API_KEY"],
         base_url=base_url,
         webhook_key="",
         max_retries=0,
         open_telemetry=False,
+        http_client=anthropic.DefaultAsyncHttpxClient(
+            trust_env=False, proxy=settings.get("HTTPS_PROXY") or None
+        ),
     )
     # The SDK has no switch for ANTHROPIC_CUSTOM_HEADERS, which could replace the key.
     client._custom_headers = {}

@@ -13,6 +13,8 @@ from engine.agents.transcript import Answer, Answers, Call, Entry, Part, Reply, 
 Json = dict[str, Any]
 
 _CACHED = {"type": "ephemeral"}
+# Some servers reject a conversation that holds tool calls unless the request defines a tool.
+_NO_TOOL: Json = {"name": "none", "description": "Unusable.", "input_schema": {"type": "object"}}
 
 
 def parameters(question: Question) -> tuple[Json, str]:
@@ -27,6 +29,9 @@ def parameters(question: Question) -> tuple[Json, str]:
         }
         for tool in question.tools
     ]
+    if not tools and any(isinstance(entry, Answers) for entry in question.entries):
+        tools = [_NO_TOOL]
+    callable_tools = question.tools and not question.text_only
     output: Json = {"effort": chosen.effort} if chosen.effort else {}
     enforceable = question.schema is not None and is_claude(question.model)
     if enforceable and (schema := native_schema(question.schema or {})):
@@ -42,7 +47,7 @@ def parameters(question: Question) -> tuple[Json, str]:
         "system": [{"type": "text", "text": system, "cache_control": _CACHED}],
         "cache_control": _CACHED,
         "tools": tools,
-        "tool_choice": {"type": "none"} if question.text_only and tools else None,
+        "tool_choice": {"type": "none"} if tools and not callable_tools else None,
         "thinking": chosen.thinking,
         "output_config": output,
         "messages": _messages(question.entries, setup),

@@ -3,21 +3,14 @@
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
-from engine.agents.contract import AgentError
 from engine.agents.tools.tool import Tool, other_names
 
 
 def select(
     tools: Iterable[Tool], allowed: Sequence[str] | None, denied: Sequence[str]
 ) -> list[Tool]:
-    for name in (*(allowed or ()), *denied):
-        if "(" in name:
-            raise AgentError(
-                f"The tool rule '{name}' cannot be enforced: a tool is allowed or denied as a "
-                f"whole. Write '{name.partition('(')[0]}', and limit what the node can reach with "
-                "`network` and `permissions`.",
-                "fatal",
-            )
+    """A rule such as `Bash(git:*)` cannot be enforced: it allows nothing, and denies all Bash."""
+    denied = [name.partition("(")[0] for name in denied]
     return [
         tool
         for tool in tools
