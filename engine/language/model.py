@@ -218,6 +218,10 @@ class Graph:
     eager: bool = False
     last_session: str | None = None  # `session_before` for a node placed after the last layer
 
+    @classmethod
+    def of(cls, node: Node) -> "Graph":
+        return cls(nodes={node.id: node}, layers=((node.id,),), sinks=(node.id,))
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Budget:

@@ -1,0 +1,67 @@
+"""`approval`: a person decides."""
+
+from itertools import count
+
+from engine.language.model import Approval, Graph, Node, Prompt
+from engine.language.model import CARRIED
+from engine.runtime import halts, rework, scheduler, sessions
+from engine.runtime.context import Context
+from engine.runtime.events import Answer, NodeOutput
+from engine.runtime.scope import Scope
+from engine.runtime.signals import Cancelled, SendBack
+
+
+async def run(context: Context, work: Approval) -> NodeOutput:
+    message = shown = context.render(work.message)
+    session = sessions.inherited(context)
+    for attempt in count(1):
+        answer = await context.ask(str(attempt), shown, _choices(work))
+        if answer.verb == halts.REFRESH:
+            publisher = context.run.state.published[-1].address.path
+            raise SendBack(context.step.path, publisher, None)
+        if answer.verb != "reject" or answer.verb in work.decisions:
+            break
+        reason, on_reject = answer.text or "Rejected", work.on_reject
+        if on_reject and on_reject.back_to:
+            said = f"{answer.by} reviewed the work and asks for changes:\n\n{reason}"
+            raise rework.send_back(context, on_reject.back_to, said, on_reject.max_attempts)
+        if not on_reject or not on_reject.reviser or attempt >= on_reject.max_attempts:
+            raise Cancelled(f"Rejected by {answer.by}" + (answer.text and f": {answer.text}"))
+        revision = _revision(context, on_reject.reviser, attempt, reason, session)
+        await scheduler.run_scope(context.run, revision)
+        scheduler.require_no_failure(context.run, revision)
+        text = context.run.blobs.text(scheduler.result_of(context.run, revision).content)
+        shown, session = f"{message}\n\n---\n\nRevised after the last rejection:\n\n{text}", revision.path
+        sessions.adopt(context, session)
+    return await _output(context, work, answer)
+
+
+def _choices(work: Approval) -> dict[str, str]:
+    on_reject = work.on_reject
+    if on_reject is None:
+        rejecting = "cancel the run"
+    elif on_reject.back_to:
+        rejecting = f"send the work back to `{on_reject.back_to}` with your reason"
+    else:
+        rejecting = "have the work revised for your reason"
+    return {"approve": "go on", "reject": rejecting, **work.decisions}
+
+
+def _revision(context: Context, reviser: Prompt, attempt: int, reason: str, session: str | None) -> Scope:
+    gate = context.node
+    node = Node(
+        id=gate.id,
+        kind="prompt",
+        work=reviser,
+        inputs=gate.inputs,
+        rights=gate.rights,
+        session_before=CARRIED,
+    )
+    variables = {"REJECTION_REASON": reason}
+    return context.subscope(str(attempt), Graph.of(node), carried=session, variables=variables)
+
+
+async def _output(context: Context, work: Approval, answer: Answer) -> NodeOutput:
+    if work.decisions:
+        return await context.json_output({"decision": answer.verb, "text": answer.text})
+    return await context.text_output((answer.text or "Approved") if work.capture_response else "")

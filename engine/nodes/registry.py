@@ -1,0 +1,20 @@
+"""Finds the runner for a node."""
+
+from engine.language import model
+from engine.nodes import agent, approval, cancel, child, loop, setup, shell
+from engine.runtime.context import Context, Runner
+
+_RUNNERS: dict[type, Runner] = {
+    model.Prompt: agent.run,
+    model.Shell: shell.run,
+    model.Loop: loop.run,
+    model.Approval: approval.run,
+    model.Cancel: cancel.run,
+    model.Child: child.run,
+}
+
+
+def runner_for(context: Context) -> Runner:
+    if runner := context.run.host.runner(context):
+        return runner
+    return setup.run if context.node.kind == setup.KIND else _RUNNERS[type(context.node.work)]

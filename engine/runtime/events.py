@@ -1,0 +1,245 @@
+"""Everything that can happen to a run. These models are a stored format.
+
+A field may be added with a default. Any other change needs a new `VERSION` and a reader for the old.
+"""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+from pydantic import BaseModel, ConfigDict
+
+from engine.errors import Refused
+from engine.store.blobs import Stored
+
+VERSION = 1
+
+HaltCode: TypeAlias = Literal[
+    "interrupted",
+    "unavailable",
+    "publish_refused",
+    "verification_failed",
+    "bad_result",
+    "budget_exceeded",
+]
+Ending: TypeAlias = Literal["completed", "failed", "cancelled"]
+Verdict: TypeAlias = Literal["passed", "failed", "skipped"]
+
+
+class Address(NamedTuple):
+    """One execution. `path` is the scope and the node, as in `review[2]/lint`."""
+
+    path: str
+    generation: int
+    attempt: int
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class NodeOutput(Record):
+    content: Stored = Stored()
+    structured: bool = False  # the content is JSON
+    declared: tuple[str, ...] | None = None  # the fields that its schema names
+
+
+class Allowance(Record):
+    usd: float
+    minutes: float
+
+
+class Answer(Record):
+    """A person's word on a run."""
+
+    verb: str
+    by: str
+    text: str = ""
+    key: str | None = None  # an answer with a key counts once, however often it arrives
+
+
+_TYPES: dict[str, type["Event"]] = {}
+
+
+class Event(Record):
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        _TYPES[cls.__name__] = cls
+
+
+def decode(kind: str, version: int, data: str) -> Event:
+    if version != VERSION or kind not in _TYPES:
+        raise Refused(f"This run was written by a newer release ({kind} {version}). Upgrade first.")
+    return _TYPES[kind].model_validate_json(data)
+
+
+class RunCreated(Event):
+    """All that the run rests on, frozen before its first node."""
+
+    host: str
+    project: str
+    workflow: str
+    sources: Stored
+    outline: tuple[tuple[str, str], ...]  # path and kind of each top-level node
+    requested_by: str
+    arguments: str = ""
+    inputs: dict[str, Any] = {}
+    context: Stored = Stored()
+    conversation: str = ""
+    base: str | None = None
+    base_tree: str | None = None
+    base_branch: str | None = None
+    branch: str = ""
+    checkout: str | None = None  # the user's own folder, in place of a worktree
+    sandboxed: bool = True
+    budget: Allowance
+    cap: Allowance
+    holds: tuple[str, ...] = ()
+    origin: dict[str, Any] = {}  # the host's own facts about the request
+
+
+class Linked(Event):
+    """The run can be found under `name`. `details` are the host's."""
+
+    name: str
+    details: dict[str, Any] = {}
+
+
+class RunStarted(Event):
+    """A driver took the run up, for the first time or again."""
+
+
+class RunPaused(Event):
+    """Nothing is running, and at least one wait is open."""
+
+
+class RunEnded(Event):
+    status: Ending
+    summary: str = ""
+    result: NodeOutput | None = None
+    outcome: Literal["succeeded", "failed"] | None = None
+    answer: Answer | None = None  # the request that cancelled it
+
+
+class RunRetried(Event):
+    answer: Answer
+
+
+class Checkpointed(Event):
+    worktree: str = ""  # a child run's id, if it has a worktree of its own
+    commit: str
+    tree: str
+    artifacts: str
+
+
+class Noticed(Event):
+    path: str
+    text: str
+
+
+class Voided(Event):
+    """These results no longer count. Each node starts a new generation."""
+
+    paths: tuple[str, ...]
+    recheck: tuple[str, ...] = ()  # these keep their work, and only pass their gates again
+
+
+class Answered(Event):
+    wait: int
+    answer: Answer
+
+
+class NodeEvent(Event):
+    address: Address
+
+
+class NodeStarted(NodeEvent):
+    kind: str
+
+
+class Baselined(NodeEvent):
+    """The tree at the start of the generation, which `changed` compares with."""
+
+    tree: str
+
+
+class WorkDone(NodeEvent):
+    """The node's own work has ended, and its gates come next."""
+
+    output: NodeOutput
+
+
+class NodeEnded(NodeEvent):
+    kind: str
+    status: Ending | Literal["skipped"]
+    output: NodeOutput | None = None
+    detail: str = ""
+    overridden_by: str | None = None
+
+
+class Logged(NodeEvent):
+    log: Stored
+
+
+class Noted(NodeEvent):
+    """A node's own memory. A `lasting` note, such as an intent, outlives the generation."""
+
+    key: str
+    value: Any
+    lasting: bool = False
+
+
+class Checked(NodeEvent):
+    """A gate's or check's verdict, which counts only for `tree`."""
+
+    name: str
+    shown: bool  # it is a named check, not only a gate
+    tree: str
+    verdict: Verdict
+    summary: str = ""
+    log: Stored = Stored()
+
+
+class SentBack(NodeEvent):
+    """The node at `address` rejected the work of `to`. If that is itself, a new round begins."""
+
+    to: str
+    reason: Stored
+    guidance: str = ""
+    voided: tuple[str, ...] = ()
+
+
+class WaitOpened(NodeEvent):
+    """The run needs a person: for a decision if `code` is None, else to end a halt."""
+
+    code: HaltCode | None = None
+    message: Stored
+    key: str = ""  # under which the node finds the decision
+    choices: dict[str, str] = {}  # decision id to label
+    final: bool = False  # a retry could not help
+
+
+class SessionOpened(NodeEvent):
+    provider: str
+    parent: str | None = None  # the path of the node whose session this one continues
+    turns: tuple[Stored, ...] = ()  # or else the turns that it starts from
+
+
+class TurnRecorded(NodeEvent):
+    turn: Stored
+
+
+class Spent(NodeEvent):
+    model: str
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    usd: float
+    estimated: bool = False
+
+
+class Published(NodeEvent):
+    """`commit` is the head of the branch that people see."""
+
+    branch: str
+    commit: str
+    tree: str

@@ -1,0 +1,158 @@
+"""One node from start to end: conditions, retries, gates and halts, whatever its kind."""
+
+import asyncio
+from collections.abc import Mapping
+
+from engine.checks import gates
+from engine.language.conditions import Condition
+from engine.language.model import Binding, Prompt, Retry, Shell, TriggerRule
+from engine.language.values import BadValue
+from engine.runtime import artifacts, budget, rework, triggers
+from engine.runtime import events as ev
+from engine.runtime.context import Context
+from engine.runtime.signals import Cancelled, Halt, NodeFailed, Waiting
+from engine.runtime.state import Step
+from engine.store.blobs import Blobs
+from engine.workspace.contract import SandboxUnavailable
+from engine.workspace.mirror import GitError
+
+HALTING = (Halt, SandboxUnavailable, GitError)
+_AGENT_RETRY = Retry(extra_tries=2)
+_NO_RETRY = Retry(extra_tries=0)
+
+
+async def settle(context: Context) -> None:
+    """Bring the node to an end, unless it has one. Raises `Waiting`, `Cancelled` or `Rework`."""
+    state, step = context.run.state, context.step
+    if step.status == "waiting" and any(wait.path == step.path for wait in state.waits.values()):
+        raise Waiting
+    if step.status == "cancelled" and step.ended and step.ended_seq > state.retried_seq:
+        raise Cancelled(step.ended.detail)
+    if _stands(context):
+        return
+    try:
+        if reason := _reason_to_skip(context):
+            if step.status != "skipped":
+                _end(context, "skipped", detail=reason)
+        else:
+            await _complete(context)
+    except (NodeFailed, BadValue) as error:
+        _end(context, "failed", detail=str(error))
+    except Cancelled as signal:
+        _end(context, "cancelled", detail=str(signal))
+        raise
+    except HALTING as error:
+        context.run.journal.record(await halt_event(context.run.blobs, step, error))
+        raise Waiting from None
+
+
+async def halt_event(blobs: Blobs, step: Step, error: Exception) -> ev.WaitOpened:
+    halt = error if isinstance(error, Halt) else Halt("unavailable", str(error))
+    message = await blobs.put(str(halt))
+    return ev.WaitOpened(address=step.address, code=halt.code, message=message, final=halt.final)
+
+
+def interruption(step: Step) -> Halt:
+    return Halt(
+        "interrupted", f"`{step.path}` was cut off while it ran, and may have done part of its work."
+    )
+
+
+def _stands(context: Context) -> bool:
+    """Whether the node's result still holds. A completed one that does not is voided."""
+    state, step, node = context.run.state, context.step, context.node
+    if step.status not in ("completed", "failed"):
+        return False
+    sources = (state.step(context.scope.path_of(source)) for source in node.depends_on)
+    outdated = any(source.changed_seq > step.ended_seq for source in sources)
+    if step.status == "failed" and not outdated:
+        return step.ended_seq > state.retried_seq
+    if outdated or (node.always_run and state.resumed_seq > step.ended_seq):
+        context.run.journal.record(ev.Voided(paths=(step.path,)))
+        return False
+    return True
+
+
+def _reason_to_skip(context: Context) -> str | None:
+    node = context.node
+    for part in (*node.guards, node):
+        if reason := _unmet(context, part.depends_on, part.trigger_rule, part.when, part.inputs):
+            return reason
+    return None
+
+
+def _unmet(
+    context: Context,
+    depends_on: tuple[str, ...],
+    rule: TriggerRule,
+    when: Condition | None,
+    inputs: Mapping[str, Binding],
+) -> str | None:
+    ended = {d: context.run.state.step(context.scope.path_of(d)).status for d in depends_on}
+    if not triggers.allows(rule, ended.values()):
+        source = next(d for d, status in ended.items() if status != "completed")
+        return f"{source} {'failed' if ended[source] == 'failed' else 'was skipped'}"
+    if when and not when.holds(lambda reference: context.resolve(reference, inputs)):
+        return f"not the case: {when}"
+    return None
+
+
+async def _complete(context: Context) -> None:
+    node, now = context.node, context.step.now
+    if vouched := now.vouched:
+        output = now.work or await context.text_output(vouched.text)
+        _end(context, "completed", output=output, overridden_by=vouched.by)
+        return
+    if now.in_flight and isinstance(node.work, Shell) and not node.retry:
+        raise interruption(context.step)
+    output = await (_through_gates(context) if node.gates else _work(context))
+    if node.output_type:
+        await artifacts.write_output(context, output)
+    _end(context, "completed", output=output)
+
+
+async def _through_gates(context: Context) -> ev.NodeOutput:
+    await gates.take_baseline(context)
+    while True:
+        if output := context.step.now.work:
+            _start(context)
+        else:
+            output = await _work(context)
+            context.record(ev.WorkDone, output=output)
+        reason = await gates.run(context)
+        if reason is None:
+            return output
+        again = rework.send_back(context, context.node.id, reason, context.node.max_rounds)
+        await rework.record(context.run, again)
+
+
+async def _work(context: Context) -> ev.NodeOutput:
+    from engine.nodes.registry import runner_for  # some kinds run scopes of their own
+
+    node = context.node
+    retry = node.retry or (_AGENT_RETRY if isinstance(node.work, Prompt) else _NO_RETRY)
+    tries = 0
+    while True:
+        budget.check(context.run.state)
+        _start(context)
+        try:
+            return await runner_for(context)(context, node.work)
+        except NodeFailed as error:
+            wanted = error.transient or (retry.on_error == "all" and not error.fatal)
+            if not wanted or tries == retry.extra_tries:
+                # An outage is not the agent's fault, and its session can go on later.
+                if error.transient and isinstance(node.work, Prompt):
+                    raise Halt("unavailable", str(error)) from None
+                raise
+        await asyncio.sleep(retry.delay * 2**tries)
+        tries += 1
+
+
+def _start(context: Context) -> None:
+    address = context.step.address
+    started = address._replace(attempt=address.attempt + 1)
+    context.run.journal.record(ev.NodeStarted(address=started, kind=context.node.kind))
+
+
+def _end(context: Context, status: str, **fields: object) -> None:
+    context.record(ev.NodeEnded, kind=context.node.kind, status=status, **fields)

@@ -1,0 +1,162 @@
+"""A run as its events add up. Only `fold` changes these objects."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+from engine.runtime import events as ev
+from engine.store.blobs import Stored
+
+ENDED = ("completed", "failed", "cancelled")
+WAITING = ("paused", "blocked", "seized")
+# The engine's own steps. No node's path starts with a colon.
+SETUP_PATH = ":setup"
+CLOSING_PATH = ":closing"
+
+
+@dataclass(slots=True)
+class Cost:
+    usd: float = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    estimated: bool = False
+
+    def add(self, spent: ev.Spent) -> None:
+        self.usd += spent.usd
+        self.input_tokens += spent.input_tokens
+        self.output_tokens += spent.output_tokens
+        self.cache_read_tokens += spent.cache_read_tokens
+        self.cache_write_tokens += spent.cache_write_tokens
+        self.estimated |= spent.estimated
+
+
+@dataclass(slots=True)
+class Session:
+    provider: str
+    turns: list[Stored]
+
+
+@dataclass(slots=True)
+class Wait:
+    id: int  # the position of its event in the journal
+    opened: ev.WaitOpened
+    commit: str | None = None  # the published head when the run paused for it
+    answer: ev.Answer | None = None
+
+    @property
+    def path(self) -> str:
+        return self.opened.address.path
+
+
+@dataclass(slots=True)
+class Generation:
+    """What a node starts afresh when its work is sent back or voided."""
+
+    number: int = 1
+    attempt: int = 0
+    round: int = 1
+    allowances: int = 1  # of rounds
+    start_tree: str | None = None
+    in_flight: bool = False  # its work has begun, and no end is on record
+    work: ev.NodeOutput | None = None  # finished, but not yet through its gates
+    rejection: Stored | None = None  # why the work is being done again
+    guidance: str = ""
+    vouched: ev.Answer | None = None
+    session: Session | None = None
+    briefed: bool = False  # the session holds the task
+    told: bool = False  # and the latest rejection and guidance too
+    decisions: dict[str, Wait] = field(default_factory=dict)
+    notes: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Step:
+    """One node in one scope."""
+
+    path: str
+    kind: str = ""
+    status: str = "pending"
+    now: Generation = field(default_factory=Generation)
+    ended: ev.NodeEnded | None = None  # the latest result, even if voided since
+    ended_seq: int = 0
+    changed_seq: int = 0  # when the result last differed from the one before
+    returns: int = 0
+    allowances: int = 1  # of returns
+    notes: dict[str, Any] = field(default_factory=dict)
+    log: Stored | None = None
+    cost: Cost = field(default_factory=Cost)  # its own and that of all nested in it
+    seconds: float = 0
+    running_since: float | None = None
+
+    @property
+    def address(self) -> ev.Address:
+        return ev.Address(self.path, self.now.number, self.now.attempt)
+
+    @property
+    def output(self) -> ev.NodeOutput | None:
+        return self.ended.output if self.ended and self.status == "completed" else None
+
+
+@dataclass(slots=True)
+class RunState:
+    id: str
+    created: ev.RunCreated
+    created_at: float
+    updated_at: float
+    limit: ev.Allowance
+    seq: int = 1
+    status: str = "queued"
+    ended: ev.RunEnded | None = None
+    seconds: float = 0  # of work; waiting does not count
+    cost: Cost = field(default_factory=Cost)
+    steps: dict[str, Step] = field(default_factory=dict)
+    nested: dict[str, list[Step]] = field(default_factory=lambda: defaultdict(list))
+    waits: dict[int, Wait] = field(default_factory=dict)  # the open ones, oldest first
+    answered: list[Wait] = field(default_factory=list)
+    answer_keys: set[str] = field(default_factory=set)
+    resumed_seq: int = 0  # the latest answer or retry
+    retried_seq: int = 0  # the latest retry of a failed run
+    checkpoints: dict[str, ev.Checkpointed] = field(default_factory=dict)
+    checks: list[ev.Checked] = field(default_factory=list)
+    published: list[ev.Published] = field(default_factory=list)
+    links: dict[str, dict[str, Any]] = field(default_factory=dict)
+    notices: list[ev.Noticed] = field(default_factory=list)
+
+    def step(self, path: str) -> Step:
+        if (step := self.steps.get(path)) is None:
+            step = self.steps[path] = Step(path)
+            for outer in enclosing(path):
+                self.nested[outer].append(step)
+        return step
+
+    @property
+    def wait(self) -> Wait | None:
+        """The one that a person is asked about now."""
+        return next(iter(self.waits.values()), None) if self.status in WAITING else None
+
+    @property
+    def checkpoint(self) -> ev.Checkpointed | None:
+        return self.checkpoints.get("")
+
+    @property
+    def head(self) -> str | None:
+        """The commit that the next published one builds on."""
+        return self.published[-1].commit if self.published else self.created.base
+
+    @property
+    def head_tree(self) -> str | None:
+        return self.published[-1].tree if self.published else self.created.base_tree
+
+    @property
+    def has_unpublished_work(self) -> bool:
+        if self.checkpoint is None or self.head_tree is None:
+            return False
+        return self.checkpoint.tree != self.head_tree
+
+
+def enclosing(path: str) -> list[str]:
+    """The paths that `path` is nested in, outermost first."""
+    return [path[: match.start()] for match in re.finditer(r"[\[/]", path)]

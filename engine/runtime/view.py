@@ -1,0 +1,167 @@
+"""A run as people see it. The status comment, the checks and the command line all show this."""
+
+from dataclasses import dataclass
+
+from engine.runtime import halts
+from engine.runtime.state import CLOSING_PATH, SETUP_PATH, Cost, RunState, Step, enclosing
+from engine.store.blobs import Blobs
+
+_TEXT_LIMIT = 30_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class NodeView:
+    path: str
+    depth: int
+    kind: str
+    status: str  # a step's status, or "overridden"
+    generation: int
+    round: int
+    seconds: float
+    cost: Cost
+    detail: str
+    output: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CheckView:
+    name: str
+    path: str
+    tree: str
+    verdict: str
+    summary: str
+    log: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class WaitView:
+    id: int
+    path: str
+    code: str | None
+    message: str
+    commit: str | None
+    others: tuple[str, ...]  # the paths that a retry also starts again
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class DecisionView:
+    path: str
+    verb: str
+    by: str
+    text: str
+    commit: str | None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunView:
+    run_id: str
+    workflow: str
+    status: str
+    summary: str
+    result: str | None
+    outcome: str | None
+    requested_by: str
+    created_at: float
+    updated_at: float
+    seconds: float
+    cost: Cost
+    budget_usd: float
+    nodes: list[NodeView]
+    checks: list[CheckView]  # the latest of each name on each tree
+    wait: WaitView | None
+    ways_out: dict[str, str]
+    decisions: list[DecisionView]
+    notices: list[str]
+    branch: str | None
+    commit: str | None
+    tree: str | None  # of the latest checkpoint
+    has_unpublished_work: bool
+
+
+def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
+    """Nodes' outputs are left out unless `output_limit` gives them room."""
+    ended, published = state.ended, state.published[-1] if state.published else None
+    result = ended.result if ended else None
+    checks = {(check.name, check.tree): check for check in state.checks if check.shown}
+    return RunView(
+        run_id=state.id,
+        workflow=state.created.workflow,
+        status=state.status,
+        summary=ended.summary if ended else "",
+        result=blobs.excerpt(result.content, max(output_limit, _TEXT_LIMIT)) if result else None,
+        outcome=ended.outcome if ended else None,
+        requested_by=state.created.requested_by,
+        created_at=state.created_at,
+        updated_at=state.updated_at,
+        seconds=state.seconds,
+        cost=state.cost,
+        budget_usd=state.limit.usd,
+        nodes=[_node(step, kind, blobs, output_limit) for step, kind in _steps(state)],
+        checks=[
+            CheckView(
+                name=check.name,
+                path=check.address.path,
+                tree=check.tree,
+                verdict=check.verdict,
+                summary=check.summary,
+                log=blobs.excerpt(check.log, _TEXT_LIMIT),
+            )
+            for check in checks.values()
+        ],
+        wait=_wait(state, blobs),
+        ways_out=halts.ways_out(state),
+        decisions=[
+            DecisionView(path=w.path, verb=a.verb, by=a.by, text=a.text, commit=w.commit)
+            for w in state.answered
+            if (a := w.answer) and a.verb != halts.REFRESH
+        ],
+        notices=[f"{n.path}: {n.text}" if n.path else n.text for n in state.notices],
+        branch=published.branch if published else None,
+        commit=published.commit if published else None,
+        tree=state.checkpoint.tree if state.checkpoint else None,
+        has_unpublished_work=state.has_unpublished_work,
+    )
+
+
+def _steps(state: RunState) -> list[tuple[Step, str]]:
+    """Setup, then each node in file order with what has begun inside it, then the closing step."""
+    listed = []
+    for path, kind in ((SETUP_PATH, ""), *state.created.outline, (CLOSING_PATH, "")):
+        step = state.steps.get(path) or Step(path)
+        if kind or step.status not in ("pending", "skipped"):
+            listed.append((step, kind or step.kind))
+        inside = [s for s in state.nested.get(path, ()) if s.status != "pending"]
+        listed += [(inner, inner.kind) for inner in inside]
+    return listed
+
+
+def _node(step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
+    ended = step.ended if step.ended and step.ended.status == step.status else None
+    by = ended.overridden_by if ended else None
+    output = step.output if output_limit else None
+    return NodeView(
+        path=step.path,
+        depth=len(enclosing(step.path)),
+        kind=kind,
+        status="overridden" if by else step.status,
+        generation=step.now.number,
+        round=step.now.round,
+        seconds=step.seconds,
+        cost=step.cost,
+        detail=f"accepted by {by}" if by else ended.detail if ended else "",
+        output=blobs.excerpt(output.content, output_limit) if output else None,
+    )
+
+
+def _wait(state: RunState, blobs: Blobs) -> WaitView | None:
+    if (wait := state.wait) is None:
+        return None
+    together = halts.answered_together(state, wait, "retry")
+    return WaitView(
+        id=wait.id,
+        path=wait.path,
+        code=wait.opened.code,
+        message=blobs.excerpt(wait.opened.message, _TEXT_LIMIT),
+        commit=wait.commit,
+        others=tuple(other.path for other in together if other is not wait),
+    )

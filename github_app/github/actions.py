@@ -1,0 +1,152 @@
+"""The `github` node. Each action has a key, its node's path, so repeating it updates what it made."""
+
+import re
+from collections.abc import Awaitable, Callable
+
+from engine.language.model import Extension
+from engine.runtime import events as ev
+from engine.runtime.context import Context
+from engine.runtime.publish import publish
+from engine.runtime.signals import Halt, NodeFailed, SendBack
+from github_app.dialect import GitHubAction
+from github_app.github.client import GitHub, GitHubError
+from github_app.github.repository import Object, Repository, marker
+from github_app.origin import PULL_LINK, Origin, conversation, own_pull, thread_link
+from github_app.reporting import text
+from github_app.reporting.page import NOTHING_TO_CHANGE, Page
+from github_app.reporting.render import render
+
+_END = "\n<!-- /archon -->"
+
+
+async def run(github: GitHub, context: Context, work: Extension) -> ev.NodeOutput:
+    wanted = GitHubAction.model_construct(**context.render_all(work.settings))
+    action: Callable[[], Awaitable[Object]] = getattr(_Actor(github, context, wanted), wanted.action)
+    await context.flush()  # the node's start is its intent
+    try:
+        return await context.json_output(await action())
+    except GitHubError as error:
+        raise Halt("unavailable" if error.transient else "publish_refused", str(error)) from None
+
+
+class _Actor:
+    def __init__(self, github: GitHub, context: Context, wanted: GitHubAction) -> None:
+        self._context = context
+        self._state = context.run.state
+        self._wanted = wanted
+        self._origin = Origin.of(self._state)
+        self._repository = Repository(github, self._origin.repository)
+        self._remote = self._repository.remote(fresh=True)
+        self._mark = marker(self._state.id, "node", context.step.path)
+
+    async def open_pr(self) -> Object:
+        state, origin = self._state, self._origin
+        if number := own_pull(state):
+            await self._open_pull(number)
+        if not await self._publish(state.created.branch):
+            self._context.note(NOTHING_TO_CHANGE, True)
+            return {"changed": False}
+        page = Page.of(state, self._context.run.blobs)
+        mark = marker(state.id, "pull")
+        section = mark + render("pull_request", page=page, body=self._wanted.body) + _END
+        pull = await self._repository.pull_once(
+            state.created.branch,
+            base=origin.pull_branch or state.created.base_branch or "",
+            title=text.line(self._wanted.title or origin.title),
+            body=section,
+            draft=self._wanted.draft,
+        )
+        journal = self._context.run.journal
+        journal.record(ev.Linked(name=PULL_LINK, details={"number": pull["number"]}))
+        journal.record(ev.Linked(name=thread_link(pull["number"])))
+        # What people have written around our section stays.
+        old = pull["body"] or ""
+        ours = re.compile(f"{re.escape(mark.strip())}.*{re.escape(_END.strip())}", re.DOTALL)
+        if (new := ours.sub(lambda _: section, old)) != old:
+            await self._repository.edit_pull(pull["number"], text.cut(new, text.BODY_LIMIT))
+        return {"changed": True, "commit": state.head, **_made(pull)}
+
+    async def push(self) -> Object:
+        state, theirs = self._state, self._origin.pull_branch
+        if theirs == self._origin.repository.default_branch:
+            raise Halt("publish_refused", f"`{theirs}` is the default branch; no run pushes to it.")
+        branch = theirs if theirs and not own_pull(state) else state.created.branch
+        return {"changed": await self._publish(branch), "commit": state.head, "branch": branch}
+
+    async def ready_for_review(self) -> Object:
+        state = self._state
+        pull = await self._open_pull(self._pull_number())
+        if state.published and await self._head_of(pull) != state.head:
+            # Someone pushed after the approval. Their commit is tested and approved first.
+            raise SendBack(self._context.step.path, state.published[-1].address.path, None)
+        if pull["draft"]:
+            await self._repository.mark_ready(pull)
+        return _made(pull)
+
+    async def comment(self) -> Object:
+        body, number = self._body(), conversation(self._state)
+        number = self._context.step.notes.get("thread", number)
+        self._context.note("thread", number, lasting=True)
+        await self._context.flush()
+        found = await self._repository.comment_once(number, self._mark, body, self._state.created_at)
+        if found["body"] != self._mark + body:
+            await self._repository.edit_comment(found["id"], self._mark + body)
+        return {"url": found["html_url"]}
+
+    async def review(self) -> Object:
+        """A review is of one commit, so a new commit gets a new review."""
+        mark = marker(self._state.id, "node", self._context.step.path, self._state.head)
+        found = await self._repository.review_once(self._pull_number(), mark, self._body())
+        return {"url": found["html_url"]}
+
+    async def label(self) -> Object:
+        if labels := self._labels():
+            await self._repository.add_labels(conversation(self._state), labels)
+        return {"labels": labels}
+
+    async def create_issue(self) -> Object:
+        title, body = text.line(self._wanted.title), text.prose(self._wanted.body, 60_000)
+        if not title:
+            raise NodeFailed("The issue's `title` is empty.")
+        found = await self._repository.issue_once(
+            self._mark, self._state.created_at, title=title, body=body, labels=self._labels()
+        )
+        if (found["title"], found["body"].strip()) != (title, (self._mark + body).strip()):
+            await self._repository.edit_issue(found["number"], title=title, body=self._mark + body)
+        return _made(found)
+
+    async def _publish(self, branch: str) -> bool:
+        state, login = self._state, await self._repository.github.login()
+        subject = "Address review feedback" if own_pull(state) else text.line(self._origin.title)
+        message = text.prose(self._wanted.message or subject, 4000)
+        author = (login, f"{login}@users.noreply.github.com")
+        return await publish(self._context, self._remote, branch, message, author)
+
+    async def _head_of(self, pull: Object) -> str | None:
+        """From git, because the API can lag behind a push."""
+        return await self._context.run.mirror.remote_head(self._remote, pull["head"]["ref"])
+
+    async def _open_pull(self, number: int) -> Object:
+        pull = await self._repository.pull(number)
+        if pull["state"] != "open":
+            raise Halt(
+                "publish_refused", f"Pull request #{number} is closed. Reopen it and retry, or cancel."
+            )
+        return pull
+
+    def _pull_number(self) -> int:
+        if own_pull(self._state) or self._origin.pull_branch:
+            return conversation(self._state)
+        raise NodeFailed(f"`{self._wanted.action}` needs a pull request. Put `open_pr` before it.")
+
+    def _body(self) -> str:
+        if not self._wanted.body.strip():
+            raise NodeFailed("The `body` is empty.")
+        return text.prose(self._wanted.body, 60_000)
+
+    def _labels(self) -> list[str]:
+        return [name for label in self._wanted.labels if (name := " ".join(label.split()))]
+
+
+def _made(thing: Object) -> Object:
+    return {"number": thing["number"], "url": thing["html_url"]}

@@ -1,0 +1,78 @@
+"""The App as the engine's host."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+from engine.language.model import Extension, Node
+from engine.runtime.context import Context, Runner
+from engine.runtime.host import Host
+from engine.runtime.run import Run
+from engine.runtime.state import CLOSING_PATH, RunState
+from github_app.dialect import DIALECT
+from github_app.github import actions
+from github_app.github.client import GitHub
+from github_app.github.repository import Repository
+from github_app.origin import Origin, own_pull
+
+
+class AppHost(Host):
+    name = "github"
+    dialect = DIALECT
+    keeps_folders = False
+
+    def __init__(self, github: GitHub) -> None:
+        self._github = github
+        self.wake_reporter: Callable[[], None] = lambda: None
+        self.wake_dispatcher: Callable[[], None] = lambda: None
+
+    def runner(self, context: Context) -> Runner | None:
+        return partial(actions.run, self._github) if context.node.kind == "github" else None
+
+    def forge(self, state: RunState) -> "_Forge":
+        origin = Origin.of(state)
+        ref = origin.repository
+        return _Forge(
+            api_url=self._github.api_url,
+            clone_url=ref.clone_url,
+            repository=ref.full_name,
+            source=Repository(self._github, ref),
+            pull_branch=origin.pull_branch,
+        )
+
+    async def closing_node(self, run: Run) -> Node | None:
+        """Changes that a run on an issue would leave behind become a draft pull request."""
+        state = run.state
+        if CLOSING_PATH not in state.steps:
+            if Origin.of(state).pull_branch or own_pull(state):
+                return None
+            await run.site.checkpoint()
+            if not state.has_unpublished_work:
+                return None
+        work = Extension(kind="github", settings={"action": "open_pr"})
+        return Node(id="open_pr", kind="github", work=work)
+
+    def on_commit(self, state: RunState) -> None:
+        self.wake_reporter()
+
+    def on_request(self) -> None:
+        self.wake_dispatcher()
+        self.wake_reporter()
+
+
+@dataclass(kw_only=True)
+class _Forge:
+    api_url: str
+    clone_url: str
+    repository: str
+    source: Repository
+    pull_branch: str | None
+
+    async def token(self, permissions: Mapping[str, str]) -> str:
+        return await self.source.token(permissions)
+
+    def may_push(self, ref: str) -> bool:
+        if ref == f"refs/heads/{self.source.ref.default_branch}":
+            return False
+        theirs = self.pull_branch and ref == f"refs/heads/{self.pull_branch}"
+        return bool(theirs) or ref.startswith("refs/heads/archon/")

@@ -1,0 +1,73 @@
+"""The check runs that a run should have on GitHub right now."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from engine.runtime.state import RunState
+from github_app.reporting import text
+from github_app.reporting.page import Page
+from github_app.reporting.render import render
+
+# `neutral` and `skipped` satisfy a required check, so nothing unfinished may end as either.
+_CONCLUSIONS = {
+    "completed": "success",
+    "failed": "failure",
+    "cancelled": "cancelled",
+    "paused": "action_required",
+    "blocked": "action_required",
+    "seized": "action_required",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class WantedCheck:
+    commit: str
+    name: str
+    conclusion: str | None  # None while in progress
+    title: str
+    summary: str
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        output = {"title": text.line(self.title), "summary": self.summary}
+        if self.conclusion is None:
+            return {"status": "in_progress", "output": output}
+        return {"status": "completed", "conclusion": self.conclusion, "output": output}
+
+
+def named_checks(state: RunState, page: Page) -> Iterator[WantedCheck]:
+    """A verdict shows only on a commit that has the very tree that was checked."""
+    for commit, tree in _commits(state, page).items():
+        for check in page.run.checks:
+            if check.tree == tree and check.verdict != "skipped":
+                conclusion = "success" if check.verdict == "passed" else "failure"
+                title = check.verdict.capitalize()
+                summary = render("named_check", check=check)
+                yield WantedCheck(commit, text.line(check.name), conclusion, title, summary)
+
+
+def run_check(state: RunState, page: Page) -> WantedCheck | None:
+    """The workflow's own check, on the newest commit. An issue has none until there is one."""
+    commit = next(reversed(_commits(state, page)), None)
+    if commit is None:
+        return None
+    conclusion = _CONCLUSIONS.get(state.status)
+    if conclusion == "success" and page.run.outcome == "failed":
+        conclusion = "failure"
+    elif conclusion == "success" and page.overrides:
+        conclusion = "neutral"
+    workflow = page.run.workflow
+    title, summary = f"{workflow} {page.headline}", render("run_check", page=page)
+    return WantedCheck(commit, text.line(f"archon / {workflow}"), conclusion, title, summary)
+
+
+def superseded(commit: str, name: str) -> WantedCheck:
+    return WantedCheck(commit, name, "cancelled", "Superseded", "The run went on to a newer commit.")
+
+
+def _commits(state: RunState, page: Page) -> dict[str, str | None]:
+    """The commits that people can see, with their trees, oldest first."""
+    base = state.created.base
+    start = {base: state.created.base_tree} if base and page.origin.pull_branch else {}
+    return start | {published.commit: published.tree for published in state.published}

@@ -1,0 +1,83 @@
+"""A run's view, with the GitHub facts and the wording that every template shares."""
+
+from dataclasses import dataclass
+
+from engine.runtime.state import RunState
+from engine.runtime.view import CheckView, NodeView, RunView, view
+from engine.store.blobs import Blobs
+from github_app.origin import Origin, own_pull
+
+NOTHING_TO_CHANGE = "nothing_to_change"  # the note of an `open_pr` that found no difference
+
+_MAX_ROWS = 60
+_HALTS = {
+    "interrupted": "was interrupted",
+    "unavailable": "is blocked: something that it needs is unavailable",
+    "publish_refused": "is blocked: its work could not be published",
+    "verification_failed": "is stuck: its work keeps being rejected",
+    "bad_result": "is stuck: an agent gave no usable result",
+    "budget_exceeded": "has spent its budget",
+}
+_STATES = {
+    "queued": "is queued",
+    "running": "is running",
+    "paused": "is waiting for a decision",
+    "completed": "completed",
+    "failed": "failed",
+    "cancelled": "was cancelled",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    run: RunView
+    origin: Origin
+    pull: int | None
+    head_tree: str | None
+    nothing_to_change: bool
+    patch: str = ""  # the unpublished work, if it is short enough to show
+
+    @classmethod
+    def of(cls, state: RunState, blobs: Blobs, patch: str = "") -> "Page":
+        unchanged = any(step.now.notes.get(NOTHING_TO_CHANGE) for step in state.steps.values())
+        return cls(
+            view(state, blobs),
+            Origin.of(state),
+            own_pull(state),
+            state.head_tree,
+            unchanged and not state.published and not state.has_unpublished_work,
+            patch,
+        )
+
+    @property
+    def headline(self) -> str:
+        """Follows the workflow's name."""
+        if self.run.wait and self.run.wait.code:
+            return _HALTS[self.run.wait.code]
+        if self.run.status == "completed" and self.overrides:
+            return "completed with an override"
+        if self.run.status == "completed" and self.nothing_to_change:
+            return "completed: nothing to change"
+        return _STATES[self.run.status]
+
+    @property
+    def overrides(self) -> list[NodeView]:
+        return [node for node in self.run.nodes if node.status == "overridden"]
+
+    @property
+    def rows(self) -> list[NodeView]:
+        """The nodes to list. In a long run, those that need attention come first."""
+        nodes = self.run.nodes
+        if len(nodes) <= _MAX_ROWS:
+            return nodes
+        quiet = ("completed", "skipped", "pending")
+        ranked = sorted(nodes, key=lambda node: (node.status in quiet, node.depth))
+        shown = {node.path for node in ranked[:_MAX_ROWS]}
+        return [node for node in nodes if node.path in shown]
+
+    @property
+    def verdicts(self) -> dict[str, CheckView | None]:
+        """Each named check, with its result for the tree on show; None if it has none for it."""
+        tree = self.head_tree if self.run.commit else self.run.tree
+        verdicts: dict[str, CheckView | None] = dict.fromkeys(c.name for c in self.run.checks)
+        return verdicts | {check.name: check for check in self.run.checks if check.tree == tree}

@@ -1,0 +1,21 @@
+"""Builds an engine from the operator's settings."""
+
+from engine.agents.registry import Providers
+from engine.runtime.events import Allowance
+from engine.runtime.host import Host
+from engine.service import Engine
+from engine.workspace.workspace import Isolation
+from github_app.settings import Settings
+
+
+def build_engine(settings: Settings, host: Host, *, sandboxed: bool = True) -> Engine:
+    return Engine(
+        settings.data_dir,
+        host,
+        providers=Providers(settings.provider_settings),
+        isolation=Isolation(
+            enabled=sandboxed, private_hosts=settings.private_hosts, hidden=settings.secret_paths
+        ),
+        cap=Allowance(usd=settings.max_budget_usd, minutes=settings.max_budget_minutes),
+        database=settings.database,
+    )
