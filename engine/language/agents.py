@@ -8,11 +8,13 @@ from pydantic import BaseModel
 
 from engine.agents.contract import Capabilities
 from engine.language import files
+from engine.language.dialect import Dialect
 from engine.language.document import Place
+from engine.language.draft import Draft
 from engine.language.model import Agent
 from engine.language.problems import did_you_mean, listed
+from engine.language.report import Report
 from engine.language.schema.agent import AgentDefaults, AgentKeys, SandboxSpec
-from engine.language.site import Site
 from engine.language.validation import keys_of
 
 _TIERS = {"small": "haiku", "medium": "sonnet", "large": "opus"}
@@ -22,27 +24,27 @@ _FIELDS = {**keys_of(AgentKeys), "webSearchMode": "web_search_mode"}
 Settings = dict[str, tuple[Any, Place]]  # by YAML key: the value, and where it is written
 
 
-def agent_for(site: Site) -> Agent:
-    settings = _nearest(site, [*site.around.agent_keys, (site.spec, site.place)])
-    _narrow_tools(site, settings)
-    provider, model = _provider_and_model(site, settings)
+def agent_for(draft: Draft) -> Agent:
+    settings = _nearest(draft, [*draft.around.agent_keys, (draft.spec, draft.place)])
+    _narrow_tools(draft, settings)
+    provider, model = _provider_and_model(draft, settings)
     idle_ms, _ = settings.pop("idle_timeout", (1_800_000, None))
     options = {}
-    if capabilities := site.compiler.dialect.providers.get(provider):
-        if sources := site.compiler.config.assistants.get(provider, {}).get("settingSources"):
-            settings.setdefault("settingSources", (sources, site.place))
+    if capabilities := draft.compiler.dialect.providers.get(provider):
+        if sources := draft.compiler.config.assistants.get(provider, {}).get("settingSources"):
+            settings.setdefault("settingSources", (sources, draft.place))
         for key, (value, place) in settings.items():
             if key in capabilities.options:
-                options[key] = _option(site, key, _plain(value), place, capabilities)
+                options[key] = _option(draft, key, _plain(value), place, capabilities)
             else:
-                _report_unsupported(site, provider, key, value, place)
+                _report_unsupported(draft, provider, key, value, place)
     return Agent(provider=provider, model=model, options=options, idle_timeout=idle_ms / 1000)
 
 
-def _nearest(site: Site, layers: Sequence[tuple[AgentDefaults, Place]]) -> Settings:
+def _nearest(draft: Draft, layers: Sequence[tuple[AgentDefaults, Place]]) -> Settings:
     """The nearest value of each key. A model does not outlive a change of provider."""
     settings: Settings = {}
-    config = site.compiler.config
+    config = draft.compiler.config
     provider = config.provider
     for spec, place in layers:
         if spec.provider and spec.provider != provider:
@@ -60,9 +62,9 @@ def _nearest(site: Site, layers: Sequence[tuple[AgentDefaults, Place]]) -> Setti
     return settings
 
 
-def _narrow_tools(site: Site, settings: Settings) -> None:
+def _narrow_tools(draft: Draft, settings: Settings) -> None:
     """A node cannot lift the tool limits of a loop group or include around it."""
-    for spec, place in site.around.tool_limits:
+    for spec, place in draft.around.tool_limits:
         if (allowed := spec.allowed_tools) is not None:
             own, where = settings.get("allowed_tools", (allowed, place["allowed_tools"]))
             settings["allowed_tools"] = ([name for name in own if name in allowed], where)
@@ -71,15 +73,15 @@ def _narrow_tools(site: Site, settings: Settings) -> None:
             settings["denied_tools"] = (list(dict.fromkeys([*own, *spec.denied_tools])), where)
 
 
-def _provider_and_model(site: Site, settings: Settings) -> tuple[str, str | None]:
-    config = site.compiler.config
-    provider, provider_place = settings.pop("provider", (None, None))
-    model, model_place = settings.pop("model", (None, site.place))
-    preset = config.presets.get(model or "")
+def _provider_and_model(draft: Draft, settings: Settings) -> tuple[str, str | None]:
+    config = draft.compiler.config
+    provider, provider_place = settings.pop("provider", ("", draft.place))
+    model, model_place = settings.pop("model", ("", draft.place))
+    preset = config.presets.get(model)
     if preset and provider and preset.provider not in (None, provider):
         message = f"config sets `{model}` to a model of `{preset.provider}`, not of `{provider}`"
-        site.report.warn(model_place, message, "`provider` wins. Remove it to follow the config.")
-        model = model if model in _TIERS else None
+        draft.report.warn(model_place, message, "`provider` wins. Remove it to follow the config.")
+        model = model if model in _TIERS else ""
     elif preset:
         if preset.provider and not provider:
             provider, provider_place = preset.provider, model_place
@@ -87,28 +89,32 @@ def _provider_and_model(site: Site, settings: Settings) -> tuple[str, str | None
         for key, value in (("effort", preset.effort), ("thinking", preset.thinking)):
             if value:
                 settings.setdefault(key, (value, model_place))
-    elif model and model.startswith("@"):
+    elif model.startswith("@"):
         fix = did_you_mean(model, config.presets, "Add it to `aliases` in .archon/config.yaml.")
-        site.report.error(model_place, f"there is no model alias `{model}`", fix)
-    provider = provider or config.provider
-    if provider not in (known := site.compiler.dialect.providers):
-        place = provider_place or config.places.get("provider") or site.place
-        message = f"there is no provider `{provider}`"
-        site.report.error(place, message, f"The providers are: {listed(known)}.")
-    model = model or config.assistants.get(provider, {}).get("model")
-    return provider, _TIERS.get(model, model)
+        draft.report.error(model_place, f"there is no model alias `{model}`", fix)
+    if not provider:
+        provider, provider_place = config.provider, config.places.get("provider", draft.place)
+    check_provider(provider, provider_place, draft.compiler.dialect, draft.report)
+    model = model or config.assistants.get(provider, {}).get("model", "")
+    return provider, _TIERS.get(model, model) or None
 
 
-def _report_unsupported(site: Site, provider: str, key: str, value: Any, place: Place) -> None:
+def check_provider(name: str, place: Place, dialect: Dialect, report: Report) -> None:
+    if name not in dialect.providers:
+        fix = f"The providers are: {listed(dialect.providers)}."
+        report.error(place, f"there is no provider `{name}`", fix)
+
+
+def _report_unsupported(draft: Draft, provider: str, key: str, value: Any, place: Place) -> None:
     if isinstance(value, SandboxSpec) and value.restricts:
         message = f"the provider `{provider}` cannot enforce these `sandbox` restrictions"
         fix = "Every node runs in a sandbox. Limit it with `network` and `allowed_tools`."
-        site.report.error(place, message, fix)
+        draft.report.error(place, message, fix)
     elif key in _RESTRICTIONS and (value or key == "allowed_tools"):
         message = f"the provider `{provider}` cannot enforce `{key}`"
-        site.report.error(place, message, "Use another provider, or remove the restriction.")
+        draft.report.error(place, message, "Use another provider, or remove the restriction.")
     else:
-        site.report.warn(place, f"the provider `{provider}` ignores `{key}`", "Remove it.")
+        draft.report.warn(place, f"the provider `{provider}` ignores `{key}`", "Remove it.")
 
 
 def _plain(value: Any) -> Any:
@@ -119,36 +125,40 @@ def _plain(value: Any) -> Any:
     return [_plain(each) for each in value] if isinstance(value, list) else value
 
 
-def _option(site: Site, key: str, value: Any, place: Place, capabilities: Capabilities) -> Any:
+def _option(draft: Draft, key: str, value: Any, place: Place, capabilities: Capabilities) -> Any:
     match key:
         case "systemPrompt":
-            return site.template(value, place)
+            return draft.template(value, place)
         case "mcp":
-            return files.mcp_path(site, value, place)
+            return files.mcp_path(draft, value, place)
         case "skills":
             for name in value:
-                files.check_skill(site, name, place)
+                files.check_skill(draft, name, place)
         case "allowed_tools" | "denied_tools":
-            _check_tools(site, value, place, capabilities, denied=key == "denied_tools")
+            _check_tools(draft, value, place, capabilities, denied=key == "denied_tools")
         case "hooks":
-            _check_hooks(site, place, capabilities)
+            _check_hooks(draft, place, capabilities)
         case "agents":
-            return {name: _subagent(site, value[name], place[name], capabilities) for name in value}
+            return {
+                name: _subagent(draft, value[name], place[name], capabilities) for name in value
+            }
     return value
 
 
 def _subagent(
-    site: Site, agent: dict[str, Any], place: Place, capabilities: Capabilities
+    draft: Draft, agent: dict[str, Any], place: Place, capabilities: Capabilities
 ) -> dict[str, Any]:
     for name in agent.get("skills", ()):
-        files.check_skill(site, name, place["skills"])
+        files.check_skill(draft, name, place["skills"])
     for key in ("tools", "disallowedTools"):
-        _check_tools(site, agent.get(key, ()), place[key], capabilities, denied=key != "tools")
-    return agent | {key: site.template(agent[key], place[key]) for key in ("description", "prompt")}
+        _check_tools(draft, agent.get(key, ()), place[key], capabilities, denied=key != "tools")
+    return agent | {
+        key: draft.template(agent[key], place[key]) for key in ("description", "prompt")
+    }
 
 
 def _check_tools(
-    site: Site, names: Sequence[str], place: Place, capabilities: Capabilities, *, denied: bool
+    draft: Draft, names: Sequence[str], place: Place, capabilities: Capabilities, *, denied: bool
 ) -> None:
     tools = sorted(capabilities.tools)
     for name in names:
@@ -158,21 +168,21 @@ def _check_tools(
         meant = name.partition("(")[0].strip().casefold()
         if denied and (tool := next((each for each in tools if each.casefold() == meant), None)):
             fix = f"Write `{tool}` to deny the whole tool."
-            site.report.error(place, f"denying `{name}` cannot be enforced", fix, near=name)
+            draft.report.error(place, f"denying `{name}` cannot be enforced", fix, near=name)
         else:
             fix = did_you_mean(name, tools, f"The tools are: {listed(tools)}.")
-            site.report.warn(place, f"there is no tool `{name}`", fix, near=name)
+            draft.report.warn(place, f"there is no tool `{name}`", fix, near=name)
 
 
-def _check_hooks(site: Site, place: Place, capabilities: Capabilities) -> None:
+def _check_hooks(draft: Draft, place: Place, capabilities: Capabilities) -> None:
     for event, hooks in place.items().items():
         if hooks.value and event not in capabilities.hook_events:
             fix = f"It runs hooks for {listed(sorted(capabilities.hook_events))}."
-            site.report.error(hooks, f"the provider cannot run `{event}` hooks", fix)
+            draft.report.error(hooks, f"the provider cannot run `{event}` hooks", fix)
         for hook in hooks.items().values():
             try:
                 if (matcher := hook["matcher"].value) not in (None, "*"):
                     re.compile(matcher)
             except (re.error, RecursionError, OverflowError) as error:
                 message = f"`matcher` is not a regular expression: {error}"
-                site.report.error(hook["matcher"], message, "Write it like `Write|Edit`.")
+                draft.report.error(hook["matcher"], message, "Write it like `Write|Edit`.")

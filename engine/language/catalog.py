@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from engine.language.collector import collector_paused
 from engine.language.dialect import Dialect
 from engine.language.discovery import Entry, Library
 from engine.language.model import Workflow
@@ -68,6 +69,7 @@ class Catalog:
             config = read_config(self.sources, report)
         return config, report
 
+    @collector_paused()
     def _compile(self, entry: Entry) -> tuple[Workflow | None, Report]:
         from engine.language.compiler import Compiler
 

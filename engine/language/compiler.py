@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 
 from engine.language import limits
+from engine.language.agents import check_provider
 from engine.language.config import Config, with_budget, with_rights
 from engine.language.dialect import Dialect
 from engine.language.discovery import Entry, Library
 from engine.language.document import Place
+from engine.language.draft import Draft, Surroundings, parse_program
 from engine.language.formats import check_flag
 from engine.language.graphs import assemble
 from engine.language.model import CARRIED, Approval, Child, Graph, Loop, Work, Workflow
@@ -16,7 +18,6 @@ from engine.language.problems import UnknownWorkflow
 from engine.language.programs import Program
 from engine.language.references import Output
 from engine.language.report import Report
-from engine.language.site import Site, Surroundings, parse_program
 from engine.language.written import WrittenNode, WrittenWorkflow, read_workflow
 
 
@@ -74,23 +75,23 @@ class Compiler:
         self.report.error(place, message, "Use `include` for some of them.")
         return None
 
-    def group_body(self, site: Site) -> tuple[Block, Graph] | None:
-        outer, around, keys = site.scope, site.around, (site.spec, site.place)
+    def group_body(self, draft: Draft) -> tuple[Block, Graph] | None:
+        outer, around, keys = draft.scope, draft.around, (draft.spec, draft.place)
         if len(list(outer.level.outward())) > limits.GROUP_DEPTH:
             message = f"loop groups are nested more than {limits.GROUP_DEPTH} deep"
-            self.report.error(site.place["loop_group"], message, "Flatten them.")
+            self.report.error(draft.place["loop_group"], message, "Flatten them.")
             return None
-        block = Block(outer.file, Level(site.member), outer.prefix, outer, outer.includers)
+        block = Block(outer.file, Level(draft.member), outer.prefix, outer, outer.includers)
         inside = replace(
             around,
-            rights=with_rights(around.rights, site.spec),
+            rights=with_rights(around.rights, draft.spec),
             agent_keys=(*around.agent_keys, keys),
             tool_limits=(*around.tool_limits, keys),
             guards=(),
             reads=(),
             entry=None,
         )
-        return block, self._graph(block, site.member.written.body, inside, CARRIED)
+        return block, self._graph(block, draft.member.written.body, inside, CARRIED)
 
     def _graph(
         self, block: Block, written: list[WrittenNode], around: Surroundings, session: str | None
@@ -107,6 +108,8 @@ class Compiler:
             eager=spec.order == "eager",
         )
         graph = self._graph(block, file.nodes, around, None)
+        if spec.provider:
+            check_provider(spec.provider, file.place["provider"], self.dialect, self.report)
         if spec.outcome_field:
             self._check_outcome(block)
         return Workflow(

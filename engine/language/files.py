@@ -4,68 +4,68 @@ import json
 from collections.abc import Mapping, Sequence
 
 from engine.language.document import Document, Place, decode
+from engine.language.draft import Draft
 from engine.language.problems import did_you_mean
 from engine.language.references import Template
-from engine.language.site import Site
 from engine.language.sources import SKILL_FOLDERS, repository_path, shown
 from engine.language.upstream import COMMANDS, copy_advice
 
 
-def command_text(site: Site, name: str, place: Place) -> Template:
-    library = site.compiler.library
-    folders = library.commands(site.scope.file.entry)
+def command_text(draft: Draft, name: str, place: Place) -> Template:
+    library = draft.compiler.library
+    folders = library.commands(draft.scope.file.entry)
     keys = _first(folders, name)
     if name.startswith(".") or any(part in name for part in ("/", "\\", "..")):
         fix = "Give the file's name alone, without its folder or `.md`."
-        site.report.error(place, f"`{name}` is not a command name", fix)
+        draft.report.error(place, f"`{name}` is not a command name", fix)
     elif not keys and name in COMMANDS:
         message = f"`{name}` is one of Archon's built-in commands, which are not bundled here"
-        fix = copy_advice("commands", f"{name}.md", _folder(site, "commands"))
-        site.report.error(place, message, fix)
+        fix = copy_advice("commands", f"{name}.md", _folder(draft, "commands"))
+        draft.report.error(place, message, fix)
     elif not keys:
-        fix = _suggest(name, folders, f"Create {_folder(site, 'commands')}/{name}.md.")
-        site.report.error(place, f"there is no command `{name}`", fix)
+        fix = _suggest(name, folders, f"Create {_folder(draft, 'commands')}/{name}.md.")
+        draft.report.error(place, f"there is no command `{name}`", fix)
     else:
         raw = library.sources.files[keys[0]]
         document = Document(shown(keys[0]), raw, decode(raw))
         if document.data.strip():
-            return site.prose(document.root)
-        site.report.error(place, f"the command file {document.path} is blank", "Write its prompt.")
+            return draft.prose(document.root)
+        draft.report.error(place, f"the command file {document.path} is blank", "Write its prompt.")
     return Template(())
 
 
-def script_key(site: Site, name: str, place: Place) -> str | None:
-    folders = site.compiler.library.scripts(site.scope.file.entry)
+def script_key(draft: Draft, name: str, place: Place) -> str | None:
+    folders = draft.compiler.library.scripts(draft.scope.file.entry)
     keys = _first(folders, name)
     if len(keys) == 1:
         return keys[0]
     if keys:
         message = f"several scripts are named `{name}`: {', '.join(map(shown, keys))}"
-        site.report.error(place, message, "Rename all but one.")
+        draft.report.error(place, message, "Rename all but one.")
     else:
-        suffix = "py" if site.spec.runtime == "uv" else "ts"
-        fix = _suggest(name, folders, f"Create {_folder(site, 'scripts')}/{name}.{suffix}.")
-        site.report.error(place, f"there is no script `{name}`", fix)
+        suffix = "py" if draft.spec.runtime == "uv" else "ts"
+        fix = _suggest(name, folders, f"Create {_folder(draft, 'scripts')}/{name}.{suffix}.")
+        draft.report.error(place, f"there is no script `{name}`", fix)
     return None
 
 
-def check_skill(site: Site, name: str, place: Place) -> None:
+def check_skill(draft: Draft, name: str, place: Place) -> None:
     paths = [f"{folder}/{name}/SKILL.md" for folder in SKILL_FOLDERS]
-    if not any(f"repo/{path}" in site.compiler.library.sources.files for path in paths):
+    if not any(f"repo/{path}" in draft.compiler.library.sources.files for path in paths):
         message = f"the repository has no skill `{name}`"
-        site.report.error(place, message, f"Commit it as {paths[0]}.", near=name)
+        draft.report.error(place, message, f"Commit it as {paths[0]}.", near=name)
 
 
-def mcp_path(site: Site, written: str, place: Place) -> str:
+def mcp_path(draft: Draft, written: str, place: Place) -> str:
     """The path as `Sources.repository_texts` has it."""
     path = repository_path(written)
-    raw = site.compiler.library.sources.files.get(f"repo/{path}") if path else None
+    raw = draft.compiler.library.sources.files.get(f"repo/{path}") if path else None
     if path is None or raw is None:
         fix = "Commit the file, and give its path from the repository's root."
-        site.report.error(place, f"the repository has no MCP file `{written}`", fix)
+        draft.report.error(place, f"the repository has no MCP file `{written}`", fix)
     elif fault := _mcp_fault(decode(raw)):
         fix = 'Write a JSON map of servers: {"name": {"command": "..."}}.'
-        site.report.error(place, f"the MCP file `{path}` {fault}", fix)
+        draft.report.error(place, f"the MCP file `{path}` {fault}", fix)
     return path or written
 
 
@@ -89,5 +89,5 @@ def _suggest(name: str, folders: Sequence[Mapping[str, list[str]]], otherwise: s
     return did_you_mean(name, (known for folder in folders for known in folder), otherwise)
 
 
-def _folder(site: Site, kind: str) -> str:
-    return f"{shown(site.scope.file.entry.package or 'repo/.archon')}/{kind}"
+def _folder(draft: Draft, kind: str) -> str:
+    return f"{shown(draft.scope.file.entry.package or 'repo/.archon')}/{kind}"

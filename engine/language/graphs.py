@@ -126,7 +126,7 @@ def _check_reads(
 def _fix(reader: str, read: Read) -> str:
     if reader == read.producer.id:
         return "A node cannot refer to itself here. Name an earlier node."
-    return f"Add `{read.name}` to `depends_on`."
+    return f"Add `{read.name}` to `depends_on`, or name an earlier node."
 
 
 def _upstream(

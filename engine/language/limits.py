@@ -14,9 +14,9 @@ RUN_DEPTH = 5
 
 # For one workflow, with its includes expanded and the workflows that it starts.
 EXPANDED = {
-    "nodes": 50_000,
-    "dependencies and references": 1_000_000,
-    "characters of prompts and scripts": 64 * MIB,
+    "nodes": (50_000, "nodes"),
+    "links": (1_000_000, "dependencies and references"),
+    "text": (64 * MIB, "characters of prompts, scripts and included files"),
 }
 
 PROBLEMS = 100  # errors, and again warnings, shown for one workflow

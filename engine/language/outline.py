@@ -151,6 +151,7 @@ class Outliner:
             message = f"includes go more than {limits.INCLUDE_DEPTH} deep: {path}"
             self._report.error(place, message, "Include the inner workflows directly.")
         else:
+            self._report.spend("text", len(file.entry.document.raw), place)
             inner = Block(file, block.level, f"{member.id}__", includers=chain)
             return self.fill(inner, file.nodes)
         return None

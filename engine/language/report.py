@@ -41,8 +41,9 @@ class Report:
 
     def spend(self, what: str, amount: int, place: Place) -> None:
         self._spent[what] += amount
-        if self._spent[what] > limits.EXPANDED[what]:
-            message = f"the workflow expands to more than {limits.EXPANDED[what]:,} {what}"
+        most, unit = limits.EXPANDED[what]
+        if self._spent[what] > most:
+            message = f"the workflow expands to more than {most:,} {unit}"
             self._stop(place.problem(message, "Repeat work with `fan_out` or a loop instead."))
 
     def _stop(self, reason: Problem) -> None:

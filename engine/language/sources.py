@@ -92,7 +92,7 @@ def is_yaml(key: str) -> bool:
 
 def repository_path(written: object) -> str | None:
     """The path in its plain form, or None if it names nothing inside the repository."""
-    if not isinstance(written, str) or not written.isprintable():
+    if not isinstance(written, str) or not written.isprintable() or len(written.encode()) > 255:
         return None
     path = posixpath.normpath(written.strip())
     return None if path.split("/")[0] in ("", ".", "..", ".git") else path

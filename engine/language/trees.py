@@ -62,8 +62,8 @@ class Folder:
             if not path.exists():
                 continue
             real = path.resolve()
-            if not (self._trusted or real.is_relative_to(self._root)):
-                message = f"leads outside {self._root}"
+            if not (self._trusted or self._holds(real)):
+                message = "a symbolic link leads outside the repository's files"
                 fix = "Replace the link with a copy."
                 raise Invalid([Problem(path=self._name(path), message=message, fix=fix)])
             if path.is_file():
@@ -73,6 +73,9 @@ class Folder:
                 allowance.take(self._name(path), 0)
                 inside = (*above, real)
                 pending += [(p, inside) for p in path.iterdir() if p.name not in _GENERATED]
+
+    def _holds(self, real: Path) -> bool:
+        return real.is_relative_to(self._root) and not real.is_relative_to(self._root / ".git")
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()

@@ -97,7 +97,8 @@ def unknown_keys(place: Place, known: tuple[str, ...], report: Report) -> list[s
             report.error(place[key], f"unknown key `{key}`", f"Did you mean `{meant}`?")
             misspelt.append(meant)
         else:
-            report.warn(place[key], f"unknown key `{key}` is ignored", "Remove it.")
+            fix = "Remove it, unless another tool reads it."
+            report.warn(place[key], f"unknown key `{key}` is ignored", fix)
     return misspelt
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import yaml
 
 from engine.language import limits
+from engine.language.collector import collector_paused
 from engine.language.document import Document, Place, Span
 from engine.language.problems import Invalid, Problem
 from engine.language.values import Json, text_of
@@ -37,6 +38,7 @@ _QUOTE_IT = (
 )
 
 
+@collector_paused()
 def read_yaml(path: str, raw: bytes) -> Document:
     """Never raises: what is wrong with the file is in the document's `problems`."""
     document = Document(path, raw)

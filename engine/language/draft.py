@@ -20,8 +20,6 @@ from engine.rights import Rights
 if TYPE_CHECKING:
     from engine.language.compiler import Compiler
 
-_TEXT = "characters of prompts and scripts"
-
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Surroundings:
@@ -40,7 +38,9 @@ class Surroundings:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Site:
+class Draft:
+    """A node that is being compiled."""
+
     compiler: "Compiler"
     member: Member
     around: Surroundings
@@ -64,12 +64,12 @@ class Site:
     def inputs(self) -> Mapping[str, Binding]:
         return {**self.around.inputs, **self.own_inputs} if self.own_inputs else self.around.inputs
 
-    def afterwards(self, scope: Block | None = None) -> "Site":
-        """The site of text that is read once the node, or an iteration of it, has run."""
+    def afterwards(self, scope: Block | None = None) -> "Draft":
+        """For text that is read once the node, or an iteration of it, has run."""
         return replace(self, scope=scope or self.scope, sees_itself=scope is None)
 
     def template(self, text: str, place: Place, *, needs_dependency: str = "") -> Template:
-        self.report.spend(_TEXT, len(text), place)
+        self.report.spend("text", len(text), place)
         parts = Template.parse(text).parts
         return Template(
             tuple(p if isinstance(p, str) else self.link(p, place, needs_dependency) for p in parts)
@@ -79,14 +79,14 @@ class Site:
         """A command file. Many workflows may share one, and it may quote examples."""
         if self.around.included_at:
             return self.template(place.value, place)
-        self.report.spend(_TEXT, len(place.value), self.place)
+        self.report.spend("text", len(place.value), self.place)
         parts = Template.parse(place.value).parts
         return Template(tuple(p if isinstance(p, str) else self._quoted(p, place) for p in parts))
 
     def program(
         self, text: str, place: Place, parse: Callable[[str], Program] | None = None
     ) -> Program:
-        self.report.spend(_TEXT, len(text), place)
+        self.report.spend("text", len(text), place)
         program = parse_program(text, place, self.report, parse)
         final = {each: self.link(each, place) for each in dict.fromkeys(program.references)}
         if all(old == new for old, new in final.items()):
@@ -107,7 +107,7 @@ class Site:
         return condition.renamed(lambda reference: self.link(reference, place))
 
     def link(self, reference: Reference, place: Place, needs_dependency: str = "") -> Reference:
-        self.report.spend("dependencies and references", 1, place)
+        self.report.spend("links", 1, place)
         if isinstance(reference, Input):
             self._check_input(reference, place)
         if not isinstance(reference, Output):
