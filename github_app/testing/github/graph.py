@@ -6,12 +6,16 @@ from typing import Any
 
 import graphql
 
+from github_app.testing.github import graph_nodes, schemas
 from github_app.testing.github.auth import BOT_LOGIN, Grant
 from github_app.testing.github.errors import Json, Refusal, Violation, found
+from github_app.testing.github.issues import Issue
 from github_app.testing.github.site import Site
 from github_app.testing.github.traffic import Exchange
 
 _ERROR_TYPES = {403: "FORBIDDEN", 404: "NOT_FOUND", 422: "UNPROCESSABLE"}
+# `gh` asks for `state` on both Issue and PullRequest, whose types differ, and GitHub allows it.
+_RULES = [r for r in graphql.specified_rules if r is not graphql.OverlappingFieldsCanBeMergedRule]
 
 
 @cache
@@ -33,13 +37,7 @@ def execute(site: Site, grant: Grant, exchange: Exchange) -> Json:
     body = exchange.body
     if not isinstance(body, dict) or not isinstance(body.get("query"), str):
         raise Violation(400, "A query attribute must be specified and must be a string.")
-    result = graphql.graphql_sync(
-        schema(),
-        body["query"],
-        _Root(site, grant),
-        variable_values=body.get("variables"),
-        operation_name=body.get("operationName"),
-    )
+    result = _run(_Root(site, grant), body)
     answer: Json = dict(result.formatted)
     for error, shape in zip(result.errors or [], answer.get("errors", []), strict=True):
         cause = error.original_error
@@ -50,15 +48,68 @@ def execute(site: Site, grant: Grant, exchange: Exchange) -> Json:
     return answer
 
 
+def _run(root: "_Root", body: Json) -> graphql.ExecutionResult:
+    try:
+        document = graphql.parse(body["query"])
+    except graphql.GraphQLError as error:
+        return graphql.ExecutionResult(errors=[error])
+    if errors := graphql.validate(schema(), document, _RULES):
+        return graphql.ExecutionResult(errors=errors)
+    return graphql.execute_sync(
+        schema(),
+        document,
+        root,
+        variable_values=body.get("variables"),
+        operation_name=body.get("operationName"),
+    )
+
+
 class _Root:
     def __init__(self, site: Site, grant: Grant) -> None:
         self._site = site
         self._grant = grant
 
+    def node(self, _: object, id: str) -> Json:
+        return graph_nodes.thread(self._thread(id), self._grant)
+
+    def repository(self, _: object, owner: str, name: str) -> Json:
+        repo = self._site.repository(self._grant, f"{owner}/{name}")
+        return graph_nodes.repository(repo, self._grant)
+
+    def viewer(self, _: object) -> Json:
+        return {**graph_nodes.actor(self._site, BOT_LOGIN), "login": BOT_LOGIN}
+
+    def addComment(self, _: object, input: Json) -> Json:
+        thread = self._thread(input["subjectId"])
+        self._admit(thread.permission, input)
+        comment = thread.comment(schemas.check_filled("body", input["body"]), BOT_LOGIN)
+        return {**input, "commentEdge": {"node": graph_nodes.comment(thread, comment)}}
+
+    def createPullRequest(self, _: object, input: Json) -> Json:
+        repos = self._site.visible(self._grant)
+        repo = found(repo for repo in repos if repo.node_id == input["repositoryId"])
+        self._admit("pull_requests", input)
+        pull = repo.open_pull(
+            input["headRefName"],
+            schemas.check_filled("title", input["title"]),
+            input.get("body"),
+            BOT_LOGIN,
+            input["baseRefName"],
+            bool(input["draft"]),
+        )
+        return {**input, "pullRequest": graph_nodes.thread(pull, self._grant)}
+
     def markPullRequestReadyForReview(self, _: object, input: Json) -> Json:
         pulls = (p for repo in self._site.visible(self._grant) for p in repo.pulls)
         pull = found(p for p in pulls if p.node_id == input["pullRequestId"])
-        self._grant.require(pull.write_permission)
+        self._admit("pull_requests", input)
         pull.mark_ready(BOT_LOGIN)
-        shape = {"id": pull.node_id, "number": pull.number, "isDraft": False, "url": pull.html_url}
-        return {**input, "pullRequest": shape}
+        return {**input, "pullRequest": graph_nodes.thread(pull, self._grant)}
+
+    def _thread(self, node_id: str) -> Issue:
+        threads = (t for repo in self._site.visible(self._grant) for t in repo.threads)
+        return found(thread for thread in threads if thread.node_id == node_id)
+
+    def _admit(self, permission: str, input: Json) -> None:
+        self._grant.require(f"{permission}=write")
+        schemas.check_values({name: value for name, value in input.items() if value is not None})

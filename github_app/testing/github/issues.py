@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class Issue:
-    write_permission = "issues=write"
+    permission = "issues"
 
     def __init__(self, repo: "Repository", title: str, body: str | None, user: str) -> None:
         self.repo = repo

@@ -16,7 +16,7 @@ _STATES = ("approved", "changes_requested", "commented")
 
 
 class Pull(Issue):
-    write_permission = "pull_requests=write"
+    permission = "pull_requests"
 
     def __init__(
         self,

@@ -107,7 +107,7 @@ class Repository:
         base: str | None = None,
         draft: bool = False,
     ) -> Pull:
-        base = base or self.default_branch
+        branch, base = branch.removeprefix(f"{self.owner}:"), base or self.default_branch
         with self.site.change():
             if draft and not self.supports_drafts:
                 raise invalid("Draft pull requests are not supported in this repository.")

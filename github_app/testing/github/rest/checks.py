@@ -77,6 +77,10 @@ def _problem(body: Json) -> str | None:
     output = body.get("output")
     if body.get("conclusion") == "stale":
         return "only GitHub can set the conclusion stale"
+    if body.get("status") in ("waiting", "requested", "pending"):
+        return f"only GitHub Actions can set the status {body['status']}"
+    if body.get("status") == "completed" and "conclusion" not in body:
+        return "the status completed needs a conclusion"
     if "completed_at" in body and "conclusion" not in body:
         return "completed_at needs a conclusion"
     if output and "title" not in output:

@@ -126,5 +126,5 @@ def _comment(call: Call) -> tuple[Issue, Comment]:
 
 
 def _writable(call: Call, thread: Issue) -> Issue:
-    call.grant.require(thread.write_permission)
+    call.grant.require(f"{thread.permission}=write")
     return thread

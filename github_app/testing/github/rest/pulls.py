@@ -18,7 +18,7 @@ _STATES = {"APPROVE": "approved", "REQUEST_CHANGES": "changes_requested", "COMME
 def create_pull(call: Call) -> Reply:
     body = call.body
     pull = call.repo.open_pull(
-        body["head"].removeprefix(f"{call.repo.owner}:"),
+        body["head"],
         schemas.check_filled("title", body.get("title")),
         body.get("body"),
         BOT_LOGIN,
