@@ -1,5 +1,6 @@
 """Settles who does a node's agent work: provider, model and options."""
 
+import fnmatch
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -67,7 +68,8 @@ def _narrow_tools(draft: Draft, settings: Settings) -> None:
     for spec, place in draft.around.tool_limits:
         if (allowed := spec.allowed_tools) is not None:
             own, where = settings.get("allowed_tools", (allowed, place["allowed_tools"]))
-            settings["allowed_tools"] = ([name for name in own if name in allowed], where)
+            outer = set(map(str.lower, allowed))
+            settings["allowed_tools"] = ([name for name in own if name.lower() in outer], where)
         if spec.denied_tools:
             own, where = settings.get("denied_tools", ([], place["denied_tools"]))
             settings["denied_tools"] = (list(dict.fromkeys([*own, *spec.denied_tools])), where)
@@ -162,14 +164,11 @@ def _check_tools(
 ) -> None:
     tools = sorted(capabilities.tools)
     for name in names:
-        if name in tools or name.startswith("mcp__"):
-            continue
-        # `bash` or `Bash(rm:*)` is meant to deny something, and would deny nothing.
-        meant = name.partition("(")[0].strip().casefold()
-        if denied and (tool := next((each for each in tools if each.casefold() == meant), None)):
-            fix = f"Write `{tool}` to deny the whole tool."
+        pattern = name.lower()
+        if denied and "(" in name:
+            fix = f"Write `{name.partition('(')[0]}` to deny the whole tool."
             draft.report.error(place, f"denying `{name}` cannot be enforced", fix, near=name)
-        else:
+        elif not (pattern.startswith("mcp__") or fnmatch.filter(map(str.lower, tools), pattern)):
             fix = did_you_mean(name, tools, f"The tools are: {listed(tools)}.")
             draft.report.warn(place, f"there is no tool `{name}`", fix, near=name)
 

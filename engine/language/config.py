@@ -21,7 +21,6 @@ class Config:
     env: Mapping[str, str] = field(default_factory=dict)
     docs_path: str = "docs/"
     base_branch: str | None = None
-    remote: str | None = None
     copy_files: tuple[str, ...] = ()
     init_submodules: bool = True
     setup: str | None = None  # None: the workflow's own; empty: none
@@ -70,7 +69,7 @@ def with_budget(outer: Budget, spec: BudgetSpec | None) -> Budget:
 
 
 def _overlaid(config: Config, spec: ConfigSpec, root: Place) -> Config:
-    checkout = spec.worktree.model_dump(exclude={"path"}) if spec.worktree else {}
+    checkout = spec.worktree.model_dump(exclude={"path", "remote"}) if spec.worktree else {}
     if checkout.get("copy_files") is not None:
         checkout["copy_files"] = tuple(checkout["copy_files"])
     plain: dict[str, Any] = {

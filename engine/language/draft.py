@@ -1,7 +1,7 @@
 """Compiles the text of one node, checking each reference and giving it its final id."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from engine.language import programs
@@ -46,7 +46,7 @@ class Draft:
     around: Surroundings
     scope: Block  # where ids are looked up
     own_inputs: Mapping[str, Binding] = field(default_factory=dict)  # from `with`
-    sees_itself: bool = False  # true where the node's own output is ready, as in its gates
+    sees_itself: bool = False  # in a `loop`'s `until_bash`, its id names the current iteration
 
     @property
     def spec(self) -> NodeSpec:
@@ -63,10 +63,6 @@ class Draft:
     @property
     def inputs(self) -> Mapping[str, Binding]:
         return {**self.around.inputs, **self.own_inputs} if self.own_inputs else self.around.inputs
-
-    def afterwards(self, scope: Block | None = None) -> "Draft":
-        """For text that is read once the node, or an iteration of it, has run."""
-        return replace(self, scope=scope or self.scope, sees_itself=scope is None)
 
     def template(self, text: str, place: Place, *, needs_dependency: str = "") -> Template:
         self.report.spend("text", len(text), place)

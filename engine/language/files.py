@@ -7,7 +7,7 @@ from engine.language.document import Document, Place, decode
 from engine.language.draft import Draft
 from engine.language.problems import did_you_mean
 from engine.language.references import Template
-from engine.language.sources import SKILL_FOLDERS, repository_path, shown
+from engine.language.sources import SKILLS, repository_path, shown
 from engine.language.upstream import COMMANDS, copy_advice
 
 
@@ -50,10 +50,10 @@ def script_key(draft: Draft, name: str, place: Place) -> str | None:
 
 
 def check_skill(draft: Draft, name: str, place: Place) -> None:
-    paths = [f"{folder}/{name}/SKILL.md" for folder in SKILL_FOLDERS]
-    if not any(f"repo/{path}" in draft.compiler.library.sources.files for path in paths):
+    path = f"{SKILLS}/{name}/SKILL.md"
+    if f"repo/{path}" not in draft.compiler.library.sources.files:
         message = f"the repository has no skill `{name}`"
-        draft.report.error(place, message, f"Commit it as {paths[0]}.", near=name)
+        draft.report.error(place, message, f"Commit it as {path}.", near=name)
 
 
 def mcp_path(draft: Draft, written: str, place: Place) -> str:

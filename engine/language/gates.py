@@ -13,8 +13,8 @@ LONG_TIMEOUT_MS = 1_800_000
 def gates(draft: Draft) -> tuple[Gate, ...]:
     if not draft.spec.gates:
         return ()
-    after, places = draft.afterwards(), draft.place["gates"]
-    compiled = (_gate(after, spec, places[n]) for n, spec in enumerate(draft.spec.gates))
+    places = draft.place["gates"]
+    compiled = (_gate(draft, spec, places[n]) for n, spec in enumerate(draft.spec.gates))
     return tuple(gate for gate in compiled if gate)
 
 

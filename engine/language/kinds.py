@@ -135,7 +135,9 @@ def _loop(draft: Draft) -> Loop | None:
         rights=with_rights(draft.around.rights, draft.spec),
     )
     body = replace(Graph.of(node), last_session=node_id)
-    return _repeated(draft, draft.afterwards(), spec, body, until_field=spec.until_field)
+    return _repeated(
+        draft, replace(draft, sees_itself=True), spec, body, until_field=spec.until_field
+    )
 
 
 def _loop_group(draft: Draft) -> Loop | None:
@@ -144,7 +146,7 @@ def _loop_group(draft: Draft) -> Loop | None:
     if compiled is None:
         return None
     block, body = compiled
-    return _repeated(draft, draft.afterwards(block), draft.spec.loop_group, body)
+    return _repeated(draft, replace(draft, scope=block), draft.spec.loop_group, body)
 
 
 def _repeated(

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import Literal
 
@@ -49,8 +50,13 @@ class UnknownWorkflow(Invalid):
 
 def closest(word: str, known: Iterable[str]) -> list[str]:
     """The known names that `word` most resembles, best first."""
-    by_folded = {name.casefold(): name for name in islice(known, _MOST_CANDIDATES)}
-    return [by_folded[name] for name in difflib.get_close_matches(word.casefold(), by_folded)]
+    return list(_closest(word[:100].casefold(), tuple(islice(known, _MOST_CANDIDATES))))
+
+
+@lru_cache(maxsize=64)  # many nodes may share a command file, and so its mistakes
+def _closest(word: str, known: tuple[str, ...]) -> list[str]:
+    by_folded = {name.casefold(): name for name in known}
+    return [by_folded[name] for name in difflib.get_close_matches(word, by_folded)]
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str) -> str:

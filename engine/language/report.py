@@ -25,11 +25,15 @@ class Report:
     def warnings(self) -> list[Problem]:
         return _in_order(self._warnings)
 
+    @property
+    def takes_warnings(self) -> bool:
+        return len(self._warnings) < limits.PROBLEMS
+
     def error(self, place: Place, message: str, fix: str, *, near: str = "") -> None:
         self.add([place.problem(message, fix, near=near)])
 
     def warn(self, place: Place, message: str, fix: str, *, near: str = "") -> None:
-        if len(self._warnings) < limits.PROBLEMS:
+        if self.takes_warnings:
             self.add([place.problem(message, fix, near=near, severity="warning")])
 
     def add(self, problems: Iterable[Problem]) -> None:

@@ -13,7 +13,7 @@ from engine.language.yaml_reader import read_yaml
 __all__ = ["Folder", "Sources", "Tree", "collect"]
 
 CONFIG_KEYS = ("home/config.yaml", "repo/.archon/config.yaml")  # weakest first
-SKILL_FOLDERS = (".claude/skills", ".agents/skills")
+SKILLS = ".claude/skills"
 _LAYOUT = ("workflows", "commands", "scripts", "config.yaml")
 _FORMAT = b"archon-sources 1"
 
@@ -111,5 +111,5 @@ def _agent_files(nodes: Place) -> Iterator[object]:
         for agent in (node, *node["agents"].items().values()):
             for skill in agent["skills"].items().values():
                 if isinstance(skill.value, str) and repository_path(skill.value):
-                    yield from (f"{folder}/{skill.value.strip()}" for folder in SKILL_FOLDERS)
+                    yield f"{SKILLS}/{skill.value.strip()}"
         yield from _agent_files(node["loop_group"]["nodes"])

@@ -73,11 +73,11 @@ def validated(
     for error in errors:
         key = str(error["loc"][0]) if error["loc"] else ""
         bad.add(key)
-        where, message, fix = explain(error, place, what)
-        if forgiven(key):
+        if not (forgiven(key) or key in misspelt):
+            report.error(*explain(error, place, what))
+        elif forgiven(key) and report.takes_warnings:
+            where, message, fix = explain(error, place, what)
             report.warn(where, f"{message}; it is ignored", fix)
-        elif key not in misspelt:
-            report.error(where, message, fix)
     if not isinstance(place.value, dict):
         return None, bad
     try:
@@ -139,7 +139,7 @@ def _own_words(error: ErrorDetails) -> tuple[str, str]:
     claim = error["msg"].removeprefix("Input ").replace("'", "`")
     fix = "Change the value."
     if isinstance(error["input"], str):
-        fix = did_you_mean(error["input"][:100], re.findall(r"`([\w-]+)`", claim), fix)
+        fix = did_you_mean(error["input"], re.findall(r"`([\w-]+)`", claim), fix)
     return claim, fix
 
 

@@ -99,7 +99,6 @@ def test_a_loops_model_and_limits_reach_its_body():
         ("provider: plain, sandbox: {filesystem: {denyWrite: [src]}}", "cannot enforce"),
         ("hooks: {TeammateIdle: [{response: {}}]}", "cannot run `TeammateIdle` hooks"),
         ("hooks: {PreToolUse: [{matcher: '(', response: {}}]}", "regular expression"),
-        ("denied_tools: [bash]", "Write `Bash`"),
         ("denied_tools: ['Bash(rm:*)']", "cannot be enforced"),
         ("provider: plain, context: {resume: first}", "cannot fork"),
         ("context: {resume: first}, depends_on: [first]", "cannot go on with `claude`"),
@@ -118,7 +117,7 @@ def test_an_unsupported_option_is_dropped_with_a_warning(keys):
 
 
 def test_an_unknown_tool_warns():
-    node = "- {id: a, prompt: p, allowed_tools: [Raed, mcp__x__y]}"
+    node = "- {id: a, prompt: p, allowed_tools: [Raed, bash, Web*, mcp__x__y]}"
     assert warning(node).fix == "Did you mean `Read`?"
 
 

@@ -39,6 +39,7 @@ def test_an_earlier_layer_can_be_read_without_a_dependency():
         ("bash: echo $a.output", "cannot have run yet"),
         ("prompt: $c.output, depends_on: [a]", "cannot have run yet"),
         ("prompt: $d.output, depends_on: [c]", "itself"),
+        ("bash: x, gates: [{bash: echo $d.output}]", "itself"),
         ("command: late", "cannot have run yet"),
         ("command: go, with: {x: $a.output}, depends_on: [c]", "not upstream"),
         ("cancel: $ghost.output", "names no node"),

@@ -45,7 +45,7 @@ def test_collect_takes_what_workflows_name_and_nothing_else(tmp_path):
         "prompts/extra.md": "Go.",
         "tools/mcp.json": '{"mcpServers": {"s": {"command": "s"}}}',
         ".claude/skills/one/SKILL.md": "1",
-        ".agents/skills/two/SKILL.md": "2",
+        ".claude/skills/two/SKILL.md": "2",
     }
     unwanted = {"src/a.py": "", ".claude/skills/three/SKILL.md": "", ".archon/.env": "KEY=1"}
     repo = Counting(folder(tmp_path / "repo", wanted | unwanted))
