@@ -212,7 +212,8 @@ NODE = package("jest", devDependencies={"jest": "1"})
 @pytest.mark.parametrize(
     ("contents", "expected"),
     [
-        ({"pyproject.toml": EXTRAS + GROUPS}, "python -e .[test] --group=dev\n"),
+        ({"pyproject.toml": EXTRAS + GROUPS + "[build-system]\n"}, "-e .[test] --group=dev\n"),
+        ({"pyproject.toml": EXTRAS}, "-r pyproject.toml --extra=test\n"),
         ({"setup.py": ""}, "python -e .[test,tests,testing,dev,develop]\n"),
         ({"pyproject.toml": EXTRAS + GROUPS, "uv.lock": ""}, "--extra=test --group=dev\n"),
         ({"pyproject.toml": EXTRAS, "poetry.lock": ""}, "poetry install"),

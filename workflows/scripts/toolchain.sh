@@ -64,7 +64,7 @@ test_sets() { # TABLE-PATTERN: the keys of that pyproject.toml table that are me
 }
 
 is_python_package() {
-    [[ -f setup.py ]] || mentions '^\[build-system\]' pyproject.toml ||
+    [[ -f setup.py ]] || mentions '^\[(build-system|tool\.setuptools)[].]' pyproject.toml ||
         mentions '^\[options' setup.cfg
 }
 
@@ -156,10 +156,14 @@ install_python_dependencies() {
         VIRTUAL_ENV=$PREFIX run poetry install --no-interaction "${extras[@]/#/--extras=}"
     else
         for name in $(requirement_files); do wanted+=(-r "$name"); done
-        if is_python_package || mentions '^\[project\]' pyproject.toml; then
+        if is_python_package; then
             # Extras may be declared in code, and asking for one that is absent only warns.
-            is_python_package && [[ ${#extras[@]} == 0 ]] && extras=("${TEST_SETS[@]}")
-            wanted+=(-e ".$(IFS=,; echo "${extras[*]:+[${extras[*]}]}")")
+            [[ ${#extras[@]} != 0 ]] || extras=("${TEST_SETS[@]}")
+            wanted+=(-e ".[$(IFS=,; echo "${extras[*]}")]")
+        elif mentions '^\[project\]' pyproject.toml; then
+            # An application may not be buildable, and pip cannot install only its dependencies.
+            python_tool uv
+            wanted+=(-r pyproject.toml "${extras[@]/#/--extra=}")
         fi
         pip_install "$PREFIX" "${wanted[@]}" "${groups[@]}"
     fi
