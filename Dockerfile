@@ -19,7 +19,7 @@ COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 RUN ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
     && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx \
-    && npm install --global --no-audit --no-fund bun@1 \
+    && npm install --global --allow-scripts=bun --no-audit --no-fund bun@1 \
     && npm cache clean --force
 
 # Archon has a venv of its own, so that a repository's tests do not see its packages.

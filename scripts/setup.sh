@@ -76,7 +76,8 @@ python_packages() {
 
 bun() {
     [[ $(.venv/bin/bun --version 2>/dev/null) == "$BUN_VERSION" ]] ||
-        npm install --global --prefix .venv --no-audit --no-fund "bun@$BUN_VERSION"
+        npm install --global --prefix .venv --allow-scripts=bun --no-audit --no-fund \
+            "bun@$BUN_VERSION"
 }
 
 [[ $OSTYPE == linux* ]] ||
