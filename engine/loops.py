@@ -15,7 +15,9 @@ class Ticker:
     The interval is for work that another process has stored without telling this one.
     """
 
-    def __init__(self, look: Callable[[], Awaitable[None]], interval: float, rest: float = 0) -> None:
+    def __init__(
+        self, look: Callable[[], Awaitable[None]], interval: float, rest: float = 0
+    ) -> None:
         self.tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._look = look
         self._interval = interval

@@ -175,9 +175,12 @@ class Engine:
     def is_held_elsewhere(self, owner: str | None) -> bool:
         return owner != self.owner.id and self.owner.is_alive(owner)
 
-    async def remove_folder(self, state: RunState) -> None:
-        """Delete a run's worktree, artifacts and homes. Its checkpoint stays in the mirror."""
-        await self._workspace(state, self.layout.root).remove()
+    async def remove_folder(self, run_id: str) -> bool:
+        """Delete a run's worktree, artifacts and homes, if it has any. Its checkpoint stays."""
+        if not self.layout.run(run_id).exists():
+            return False
+        await self._workspace(await self.load(run_id), self.layout.root).remove()
+        return True
 
     def _journal(self, state: RunState, epoch: int) -> Journal:
         return Journal(self.database, state, epoch, self.host.on_event, self.host.on_commit)

@@ -1,7 +1,6 @@
 """The workflow language as this App speaks it: the engine's, plus the `github` node."""
 
 from importlib.resources import files
-from pathlib import Path
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -47,4 +46,4 @@ class GitHubAction(BaseModel):
 
 
 DIALECT = Dialect(kinds={"github": GitHubAction}, providers=CAPABILITIES)
-BUNDLED = Folder(Path(str(files("workflows"))))
+BUNDLED = Folder(str(files("workflows")), trusted=True)

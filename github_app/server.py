@@ -28,22 +28,26 @@ log = logging.getLogger(__name__)
 
 
 class Server:
-    def __init__(self, settings: Settings, *, sandboxed: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, *, sandboxed: bool = True, host_type: type[AppHost] = AppHost
+    ) -> None:
         app_id, private_key, secret = settings.app_credentials()
         self.github = GitHub(settings.github_api_url, app_id, private_key)
-        host = AppHost(self.github)
+        host = host_type(self.github)
         self.engine = build_engine(settings, host, sandboxed=sandboxed)
         self._dispatcher = Dispatcher(self.engine, settings.max_runs)
-        self._reporter = Reporter(self.engine, self.github)
+        self.reporter = Reporter(self.engine, self.github)
         self._inbox = Inbox(
-            self.engine.database, partial(handle, self.engine, self.github, self._reporter)
+            self.engine.database, partial(handle, self.engine, self.github, self.reporter)
         )
-        host.wake_reporter = self._reporter.ticker.wake
+        host.wake_reporter = self.reporter.ticker.wake
         host.wake_dispatcher = self._dispatcher.ticker.wake
         self.app = Starlette(
             routes=[
                 Route(
-                    "/webhooks/github", partial(webhook.receive, secret, self._inbox), methods=["POST"]
+                    "/webhooks/github",
+                    partial(webhook.receive, secret, self._inbox),
+                    methods=["POST"],
                 ),
                 Route("/healthz", self._health),
             ],
@@ -84,4 +88,4 @@ class Server:
                     await asyncio.sleep(0.5)
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._inbox.ticker.serve())
-                group.create_task(self._reporter.ticker.serve())
+                group.create_task(self.reporter.ticker.serve())

@@ -7,6 +7,7 @@ from engine.errors import Refused, Superseded
 from engine.loops import Ticker
 from engine.runtime.driver import Driver
 from engine.runtime.events import Answer
+from engine.runtime.state import RunState
 from engine.service import Engine
 from engine.store import runs
 
@@ -29,7 +30,9 @@ class Dispatcher:
         for row in await engine.database.read(lambda db: runs.active(db, engine.host.name)):
             if driver := self._drivers.get(row.id):
                 _pass_on_cancel(row, driver)
-            elif len(self.ticker.tasks) < self._max_runs and not engine.is_held_elsewhere(row.owner):
+            elif len(self.ticker.tasks) < self._max_runs and not engine.is_held_elsewhere(
+                row.owner
+            ):
                 self.ticker.start(row.id, self._drive)
 
     async def _drive(self, run_id: str) -> None:
@@ -43,7 +46,7 @@ class Dispatcher:
             self._drivers.pop(run_id, None)
 
 
-async def drive_one(engine: Engine, run_id: str, interrupt: asyncio.Event) -> None:
+async def drive_one(engine: Engine, run_id: str, interrupt: asyncio.Event) -> RunState:
     """Drive one run in the foreground. Setting `interrupt` leaves it waiting for a retry."""
     driver = await engine.claim(run_id)
     if driver is None:
@@ -60,7 +63,7 @@ async def drive_one(engine: Engine, run_id: str, interrupt: asyncio.Event) -> No
 
     watchers = [asyncio.create_task(watch()) for watch in (watch_for_cancel, watch_for_interrupt)]
     try:
-        await driver.drive()
+        return await driver.drive()
     finally:
         for watcher in watchers:
             watcher.cancel()

@@ -209,6 +209,11 @@ class Node:
     check: Check | None = None
     rights: Rights = field(default_factory=Rights)
 
+    @property
+    def conditions(self) -> "tuple[Guard | Node, ...]":
+        """All that must hold for the node to run."""
+        return (*self.guards, self)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Graph:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import asdict
+from itertools import islice
 from typing import Any
 
 from engine.agents import contract
@@ -52,30 +53,31 @@ def _prompt(context: Context, work: Prompt) -> str | None:
     return "\n\n".join(parts + rework.briefing(reason, now.guidance or rejected.guidance))
 
 
+def schema_problems(schema: Mapping[str, Any], reply: str) -> str:
+    """How the reply breaks the schema, a line each; empty if it does not."""
+    import jsonschema_rs
+
+    try:
+        value = outputs.find_json(reply)
+    except ValueError as error:
+        return f"- it is not JSON: {error}"
+    errors = islice(jsonschema_rs.Draft7Validator(dict(schema)).iter_errors(value), 20)
+    return "\n".join(
+        f"- at /{'/'.join(map(str, e.instance_path))}: {e.message[:300]}" for e in errors
+    )
+
+
 async def _valid_json(
     context: Context, work: Prompt, schema: Mapping[str, Any], result: contract.Result
 ) -> Json:
-    import jsonschema_rs
-
-    validator = jsonschema_rs.Draft7Validator(dict(schema))
     reasks = 0
-    while True:
-        try:
-            value = outputs.find_json(result.last)
-            problems = [
-                f"- at /{'/'.join(map(str, error.instance_path))}: {error.message[:300]}"
-                for error in validator.iter_errors(value)
-            ]
-        except ValueError as error:
-            problems = [f"- it is not JSON: {error}"]
-        if not problems:
-            return value
-        listed = "\n".join(problems[:20])
+    while problems := schema_problems(schema, result.last):
         if reasks == _REASKS:
             summary = f"After {reasks} re-asks, the reply of `{context.step.path}` still breaks"
-            raise Halt("bad_result", f"{summary} its `output_format`:\n\n{listed}")
+            raise Halt("bad_result", f"{summary} its `output_format`:\n\n{problems}")
         reasks += 1
-        result = await _converse(context, work, _REASK.format(problems=listed))
+        result = await _converse(context, work, _REASK.format(problems=problems))
+    return outputs.find_json(result.last)
 
 
 async def _converse(context: Context, work: Prompt, prompt: str | None) -> contract.Result:

@@ -2,8 +2,7 @@
 
 from itertools import count
 
-from engine.language.model import Approval, Graph, Node, Prompt
-from engine.language.model import CARRIED
+from engine.language.model import CARRIED, Approval, Graph, Node, Prompt
 from engine.runtime import halts, rework, scheduler, sessions
 from engine.runtime.context import Context
 from engine.runtime.events import Answer, NodeOutput
@@ -31,7 +30,10 @@ async def run(context: Context, work: Approval) -> NodeOutput:
         await scheduler.run_scope(context.run, revision)
         scheduler.require_no_failure(context.run, revision)
         text = context.run.blobs.text(scheduler.result_of(context.run, revision).content)
-        shown, session = f"{message}\n\n---\n\nRevised after the last rejection:\n\n{text}", revision.path
+        shown, session = (
+            f"{message}\n\n---\n\nRevised after the last rejection:\n\n{text}",
+            revision.path,
+        )
         sessions.adopt(context, session)
     return await _output(context, work, answer)
 
@@ -47,7 +49,9 @@ def _choices(work: Approval) -> dict[str, str]:
     return {"approve": "go on", "reject": rejecting, **work.decisions}
 
 
-def _revision(context: Context, reviser: Prompt, attempt: int, reason: str, session: str | None) -> Scope:
+def _revision(
+    context: Context, reviser: Prompt, attempt: int, reason: str, session: str | None
+) -> Scope:
     gate = context.node
     node = Node(
         id=gate.id,

@@ -90,7 +90,9 @@ async def _fan_out(context: Context, work: Child, fan_out: FanOut) -> NodeOutput
 
     def row(number: int, item: Json) -> Scope:
         own = {fan_out.as_input: Constant(item)} if fan_out.as_input else {}
-        child = replace(work, fan_out=None, arguments=Template((text_of(item),)), inputs=shared | own)
+        child = replace(
+            work, fan_out=None, arguments=Template((text_of(item),)), inputs=shared | own
+        )
         node = Node(id=context.node.id, kind=context.node.kind, work=child)
         # The key names the item too, so a resume never takes one item's result for another's.
         return context.subscope(f"{number}-{_digest(json_of(item))}", Graph.of(node))

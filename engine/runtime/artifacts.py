@@ -22,7 +22,9 @@ async def write_output(context: Context, output: NodeOutput) -> None:
         "path": f"{name}.md",
         "runId": frame.id,
         "producedAt": datetime.now(UTC).isoformat(),
-        "size": source.path.stat().st_size if isinstance(source, LargeText) else len(source.encode()),
+        "size": source.path.stat().st_size
+        if isinstance(source, LargeText)
+        else len(source.encode()),
     }
     sandbox = await context.sandbox()
     try:

@@ -63,8 +63,8 @@ class Context:
 
     # The journal
 
-    def record(self, kind: type[ev.NodeEvent], **fields: Any) -> None:
-        self.run.journal.record(kind(address=self.step.address, **fields))
+    def record(self, event: type[ev.NodeEvent], /, **fields: Any) -> None:
+        self.run.journal.record(event(address=self.step.address, **fields))
 
     async def flush(self) -> None:
         await self.run.journal.flush()
@@ -180,7 +180,7 @@ class Context:
             **self.variables(),
             "LOG_DIR": places.logs,
             "ARCHON_SOURCES": places.sources,
-            "TEST_COMMAND": config.test or "",
+            **({} if config.test is None else {"TEST_COMMAND": config.test}),
         }
 
     def _producer(self, reference: Output) -> Step | None:

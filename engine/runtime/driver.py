@@ -15,7 +15,7 @@ from engine.runtime.journal import Journal
 from engine.runtime.run import Run
 from engine.runtime.scope import Frame, Scope
 from engine.runtime.signals import Cancelled, Halt, NodeFailed, Waiting
-from engine.runtime.state import CLOSING_PATH
+from engine.runtime.state import CLOSING_PATH, RunState
 from engine.store.blobs import Blobs
 from engine.workspace.contract import Checkpoint
 
@@ -39,7 +39,7 @@ class Driver:
         """Stop now, and leave the run waiting for a retry."""
         self._stop_with(ev.RunPaused())
 
-    async def drive(self) -> None:
+    async def drive(self) -> RunState:
         """Cancelling this call leaves the run as a crash would, for the next driver to take up."""
         journal = self._journal
         journal.record(ev.RunStarted())
@@ -59,6 +59,7 @@ class Driver:
         over = journal.state.status in ("completed", "cancelled")
         if over and kept and self._run and not self._run.host.keeps_folders:
             await self._run.site.workspace.remove()
+        return journal.state
 
     def _stop_with(self, ending: ev.Event) -> None:
         if self._stop is None:
@@ -102,7 +103,7 @@ class Driver:
         state, workspace = run.state, run.site.workspace
         workflow = await asyncio.to_thread(run.catalog.load, state.created.workflow)
         last = state.checkpoint
-        await workspace.open(last and Checkpoint(last.commit, last.tree, last.artifacts))
+        await workspace.open(Checkpoint(**last.model_dump(exclude={"worktree"})) if last else None)
         self._opened = True
         await run.host.opened(run)
         frame = Frame(

@@ -1,6 +1,7 @@
 """Everything that can happen to a run. These models are a stored format.
 
-A field may be added with a default. Any other change needs a new `VERSION` and a reader for the old.
+A field may be added with a default. Any other change needs a new `VERSION`, and a reader for
+the old one.
 """
 
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -76,6 +77,7 @@ class RunCreated(Event):
 
     host: str
     project: str
+    subject: str  # the issue or folder, for lists
     workflow: str
     sources: Stored
     outline: tuple[tuple[str, str], ...]  # path and kind of each top-level node

@@ -1,11 +1,10 @@
 """One node from start to end: conditions, retries, gates and halts, whatever its kind."""
 
 import asyncio
-from collections.abc import Mapping
+from functools import partial
 
 from engine.checks import gates
-from engine.language.conditions import Condition
-from engine.language.model import Binding, Prompt, Retry, Shell, TriggerRule
+from engine.language.model import Prompt, Retry, Shell
 from engine.language.values import BadValue
 from engine.runtime import artifacts, budget, rework, triggers
 from engine.runtime import events as ev
@@ -54,7 +53,8 @@ async def halt_event(blobs: Blobs, step: Step, error: Exception) -> ev.WaitOpene
 
 def interruption(step: Step) -> Halt:
     return Halt(
-        "interrupted", f"`{step.path}` was cut off while it ran, and may have done part of its work."
+        "interrupted",
+        f"`{step.path}` was cut off while it ran, and may have done part of its work.",
     )
 
 
@@ -74,26 +74,14 @@ def _stands(context: Context) -> bool:
 
 
 def _reason_to_skip(context: Context) -> str | None:
-    node = context.node
-    for part in (*node.guards, node):
-        if reason := _unmet(context, part.depends_on, part.trigger_rule, part.when, part.inputs):
-            return reason
-    return None
-
-
-def _unmet(
-    context: Context,
-    depends_on: tuple[str, ...],
-    rule: TriggerRule,
-    when: Condition | None,
-    inputs: Mapping[str, Binding],
-) -> str | None:
-    ended = {d: context.run.state.step(context.scope.path_of(d)).status for d in depends_on}
-    if not triggers.allows(rule, ended.values()):
-        source = next(d for d, status in ended.items() if status != "completed")
-        return f"{source} {'failed' if ended[source] == 'failed' else 'was skipped'}"
-    if when and not when.holds(lambda reference: context.resolve(reference, inputs)):
-        return f"not the case: {when}"
+    state, scope = context.run.state, context.scope
+    for part in context.node.conditions:
+        ended = {source: state.step(scope.path_of(source)).status for source in part.depends_on}
+        if not triggers.allows(part.trigger_rule, ended.values()):
+            source = next(source for source, status in ended.items() if status != "completed")
+            return f"{source} {'failed' if ended[source] == 'failed' else 'was skipped'}"
+        if part.when and not part.when.holds(partial(context.resolve, inputs=part.inputs)):
+            return f"not the case: {part.when}"
     return None
 
 

@@ -31,13 +31,17 @@ def load(connection: Connection, run_id: str, state: RunState | None = None) -> 
 
 
 def create(
-    connection: Connection, run_id: str, created: ev.RunCreated, key: str | None, links: Sequence[str]
+    connection: Connection,
+    run_id: str,
+    created: ev.RunCreated,
+    key: str | None,
+    links: Sequence[str],
 ) -> str:
     """Store a new run and return its id, or the id of the run that `key` already led to."""
     if key and (existing := runs.requested_as(connection, key)):
         return existing
     at = time.time()
-    facts = created.model_dump(include={"host", "project", "workflow"})
+    facts = created.model_dump(include={"host", "project", "subject", "workflow"})
     runs.create(connection, id=run_id, request_key=key, created_at=at, updated_at=at, **facts)
     first = [created, *(ev.Linked(name=name) for name in links)]
     rows = [_row(run_id, seq, at, event) for seq, event in enumerate(first, 1)]

@@ -1,4 +1,4 @@
-"""Puts a run's tree on a remote branch: only forwards, never twice, and never over a person's work."""
+"""Puts a run's tree on a remote branch: only forwards, once, and never over a person's work."""
 
 from engine.runtime import events as ev
 from engine.runtime.context import Context
@@ -40,7 +40,7 @@ async def _push(context: Context, remote: Remote, branch: str, commit: str) -> N
     try:
         await context.run.mirror.push(remote, commit, branch)
     except PushRefused as refusal:
-        raise Halt("publish_refused", f"The push to `{branch}` was refused: {refusal}") from None
+        raise Halt("publish_refused", str(refusal)) from None
 
 
 async def _record(context: Context, branch: str, commit: str, tree: str) -> None:

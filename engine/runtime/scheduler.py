@@ -22,7 +22,7 @@ _Signal = Waiting | Cancelled | Rework
 
 
 async def run_scope(run: Run, scope: Scope) -> None:
-    """Returns when every node has ended. Raises `Waiting` or `Cancelled` once nothing is running."""
+    """Returns when every node has ended. Raises `Waiting` or `Cancelled` once nothing runs."""
     while signals := await _Pass(run, scope).run():
         reworks = {node: s for node, s in signals.items() if isinstance(s, Rework)}
         _raise_first(signals.values(), Cancelled)
@@ -33,7 +33,7 @@ async def run_scope(run: Run, scope: Scope) -> None:
 
 
 async def run_rows(run: Run, rows: Iterable[Scope], max_parallel: int) -> None:
-    """Run scopes side by side, at most `max_parallel` at once. None starts after one has stopped."""
+    """Run scopes, at most `max_parallel` at once. None starts after one has stopped."""
     pending = iter(rows)
     signals: list[_Signal] = []
 
@@ -89,10 +89,9 @@ class _Pass:
         await _together(start)
         return self._signals
 
-    async def _follow(self, group: asyncio.TaskGroup, first: str) -> None:
+    async def _follow(self, group: asyncio.TaskGroup, node_id: str) -> None:
         """Run a node, then one of those that it made ready, so that a chain needs only one task."""
-        node_id: str | None = first
-        while node_id is not None:
+        while True:
             try:
                 await settle(Context.of(self._run, self._scope, self._scope.graph.nodes[node_id]))
             except (Waiting, Cancelled, Rework) as signal:
@@ -100,9 +99,11 @@ class _Pass:
                 self._stopping |= not isinstance(signal, Waiting)
                 return
             self._order.done(node_id)
-            node_id, *others = self._ready() or [None]
+            if not (ready := self._ready()):
+                return
+            node_id, *others = ready
             for other in others:
-                group.create_task(self._follow(group, str(other)))
+                group.create_task(self._follow(group, other))
 
     def _ready(self) -> list[str]:
         ready: list[str] = []

@@ -56,6 +56,7 @@ class DecisionView:
 class RunView:
     run_id: str
     workflow: str
+    subject: str
     status: str
     summary: str
     result: str | None
@@ -86,6 +87,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
     return RunView(
         run_id=state.id,
         workflow=state.created.workflow,
+        subject=state.created.subject,
         status=state.status,
         summary=ended.summary if ended else "",
         result=blobs.excerpt(result.content, max(output_limit, _TEXT_LIMIT)) if result else None,

@@ -43,15 +43,21 @@ class Blobs:
     def path(self, blob: str) -> Path:
         return self._directory / blob
 
+    def open(self, stored: Stored) -> BinaryIO:
+        return (
+            self.path(stored.blob).open("rb") if stored.blob else io.BytesIO(stored.text.encode())
+        )
+
     def read(self, stored: Stored) -> bytes:
-        return self.path(stored.blob).read_bytes() if stored.blob else stored.text.encode()
+        with self.open(stored) as content:
+            return content.read()
 
     def text(self, stored: Stored) -> str:
         return self.read(stored).decode(errors="replace")
 
     def excerpt(self, stored: Stored, limit: int) -> str:
         """About `limit` bytes: a little of the start, and the end, where the verdict is."""
-        with self.path(stored.blob).open("rb") if stored.blob else io.BytesIO(self.read(stored)) as f:
+        with self.open(stored) as f:
             size = f.seek(0, os.SEEK_END)
             f.seek(0)
             if size <= limit:
@@ -66,7 +72,7 @@ class Blobs:
         descriptor, name = tempfile.mkstemp(dir=self._directory, prefix=".")
         draft = Path(name)
         try:
-            with open(descriptor, "wb") as file:
+            with os.fdopen(descriptor, "wb") as file:
                 while chunk := source.read(min(size, _CHUNK)):
                     size -= len(chunk)
                     digest.update(chunk)

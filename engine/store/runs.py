@@ -17,6 +17,7 @@ class RunRow:
     id: str
     host: str
     project: str
+    subject: str
     workflow: str
     request_key: str | None
     status: str
@@ -38,7 +39,8 @@ def get(connection: Connection, run_id: str) -> RunRow | None:
 
 
 def requested_as(connection: Connection, key: str) -> str | None:
-    return connection.scalar(select(runs.c.id).where(runs.c.request_key == key))
+    run_id: str | None = connection.scalar(select(runs.c.id).where(runs.c.request_key == key))
+    return run_id
 
 
 def starting_with(connection: Connection, prefix: str) -> Sequence[str]:
@@ -47,15 +49,9 @@ def starting_with(connection: Connection, prefix: str) -> Sequence[str]:
 
 
 def newest(
-    connection: Connection,
-    *,
-    project: str | None = None,
-    statuses: Iterable[str] = (),
-    limit: int | None = None,
+    connection: Connection, *, statuses: Sequence[str] = (), limit: int | None = None
 ) -> list[RunRow]:
     query = select(runs).order_by(runs.c.created_at.desc()).limit(limit)
-    if project is not None:
-        query = query.where(runs.c.project == project)
     if statuses:
         query = query.where(runs.c.status.in_(statuses))
     return _rows(connection, query)
@@ -143,7 +139,8 @@ def mark_report_stale(connection: Connection, run_id: str) -> None:
 
 
 def load_session(connection: Connection, key: str) -> str | None:
-    return connection.scalar(select(sessions.c.turns).where(sessions.c.key == key))
+    turns: str | None = connection.scalar(select(sessions.c.turns).where(sessions.c.key == key))
+    return turns
 
 
 def save_session(connection: Connection, key: str, turns: str) -> None:

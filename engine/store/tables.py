@@ -23,6 +23,7 @@ runs = Table(
     Column("id", String, primary_key=True),
     Column("host", String, nullable=False),
     Column("project", String, nullable=False),
+    Column("subject", String, nullable=False),
     Column("workflow", String, nullable=False),
     Column("request_key", String, unique=True),
     Column("status", String, nullable=False),
@@ -34,7 +35,7 @@ runs = Table(
     Column("owner", String),
     Column("cancel_request", Text),
     Index("runs_by_status", "host", "status", "created_at"),
-    Index("runs_by_project", "project", "created_at"),
+    Index("runs_by_age", "created_at"),
 )
 
 events = Table(

@@ -1,4 +1,4 @@
-"""The `github` node. Each action has a key, its node's path, so repeating it updates what it made."""
+"""The `github` node. An action's key is its node's path, so repeating it updates what it made."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -21,7 +21,9 @@ _END = "\n<!-- /archon -->"
 
 async def run(github: GitHub, context: Context, work: Extension) -> ev.NodeOutput:
     wanted = GitHubAction.model_construct(**context.render_all(work.settings))
-    action: Callable[[], Awaitable[Object]] = getattr(_Actor(github, context, wanted), wanted.action)
+    action: Callable[[], Awaitable[Object]] = getattr(
+        _Actor(github, context, wanted), wanted.action
+    )
     await context.flush()  # the node's start is its intent
     try:
         return await context.json_output(await action())
@@ -88,7 +90,9 @@ class _Actor:
         number = self._context.step.notes.get("thread", number)
         self._context.note("thread", number, lasting=True)
         await self._context.flush()
-        found = await self._repository.comment_once(number, self._mark, body, self._state.created_at)
+        found = await self._repository.comment_once(
+            number, self._mark, body, self._state.created_at
+        )
         if found["body"] != self._mark + body:
             await self._repository.edit_comment(found["id"], self._mark + body)
         return {"url": found["html_url"]}
@@ -130,7 +134,8 @@ class _Actor:
         pull = await self._repository.pull(number)
         if pull["state"] != "open":
             raise Halt(
-                "publish_refused", f"Pull request #{number} is closed. Reopen it and retry, or cancel."
+                "publish_refused",
+                f"Pull request #{number} is closed. Reopen it and retry, or cancel.",
             )
         return pull
 

@@ -92,7 +92,9 @@ class GitHub:
         send = partial(self._send, installation, repository, method, url, **options)
         return await (send() if method == "POST" else retrying(send))
 
-    async def mutate(self, installation: int, repository: int, query: str, **variables: str) -> None:
+    async def mutate(
+        self, installation: int, repository: int, query: str, **variables: str
+    ) -> None:
         """Run a GraphQL mutation that does no harm when it is repeated."""
         base = self.api_url
         url = base.removesuffix("/v3") + "/graphql"  # Enterprise Server: /api/v3 and /api/graphql
@@ -168,7 +170,9 @@ def _explain(error: RequestError[Any], method: str, url: str) -> GitHubError:
         return GitHubError(f"GitHub did not answer {method} {url}: {error.exc!r}", None)
     response = error.response
     message = f"GitHub answered {response.status_code} to {method} {url}: {response.text[:400]}"
-    if response.status_code == 403 and (need := response.headers.get("x-accepted-github-permissions")):
+    if response.status_code == 403 and (
+        need := response.headers.get("x-accepted-github-permissions")
+    ):
         message += f"\nThe App's installation needs the permission `{need}`."
     limited = _rate_limit_wait(error) is not None
     return GitHubError(message, 429 if limited else response.status_code)

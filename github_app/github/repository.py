@@ -37,7 +37,9 @@ class Repository:
         return Remote(self.ref.clone_url, lambda: self.token(fresh=fresh))
 
     async def token(self, permissions: Mapping[str, str] | None = None, fresh: bool = False) -> str:
-        return await self.github.token(self.ref.installation_id, self.ref.id, permissions, fresh=fresh)
+        return await self.github.token(
+            self.ref.installation_id, self.ref.id, permissions, fresh=fresh
+        )
 
     async def can_write(self, login: str) -> bool:
         try:
@@ -96,7 +98,9 @@ class Repository:
             except GitHubError as error:
                 if not (draft and error.status == 422 and "draft" in str(error).lower()):
                     raise
-            return await self._call("POST", "pulls", head=branch, **fields)  # its plan has no drafts
+            return await self._call(
+                "POST", "pulls", head=branch, **fields
+            )  # its plan has no drafts
 
         return await self._once(
             lambda: anext(self._pages("pulls", head=head, state="open"), None), create
@@ -129,7 +133,9 @@ class Repository:
             return None
 
         identity = {"head_sha": commit, "name": name, "external_id": external_id}
-        return await self._once(find, lambda: self._call("POST", "check-runs", **identity, **fields))
+        return await self._once(
+            find, lambda: self._call("POST", "check-runs", **identity, **fields)
+        )
 
     async def edit_check(self, check_id: int, **fields: Any) -> None:
         await self._call("PATCH", f"check-runs/{check_id}", **fields)
@@ -158,7 +164,9 @@ class Repository:
         result: Object = response.json()
         return result
 
-    async def _pages(self, path: str, key: str | None = None, **params: str) -> AsyncIterator[Object]:
+    async def _pages(
+        self, path: str, key: str | None = None, **params: str
+    ) -> AsyncIterator[Object]:
         url: str | None = f"/repos/{self.ref.full_name}/{path}"
         query: Object | None = {**params, "per_page": 100}
         while url:

@@ -64,7 +64,9 @@ async def _addressee(exchange: Exchange, command: Command) -> tuple[RunState, st
         options = [f"- `/archon {verb} {s.id}` for {text.code(s.created.workflow)}" for s in takers]
         raise Declined("Several runs here could take that. Say which:\n\n" + "\n".join(options))
     if not states:
-        raise Declined("Nothing was done: no run here is waiting. `/archon help` lists the commands.")
+        raise Declined(
+            "Nothing was done: no run here is waiting. `/archon help` lists the commands."
+        )
     state = states[0]
     ways = ", ".join(f"`/archon {way}`" for way in halts.ways_out(state))
     raise Declined(

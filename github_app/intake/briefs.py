@@ -27,13 +27,17 @@ async def write(exchange: Exchange) -> str:
 async def review_feedback(exchange: Exchange, body: str) -> str:
     """A review's body, then each of its inline comments with its file, line and hunk."""
     intent, parts = exchange.intent, [body]
-    async for comment in exchange.repository.review_comments(intent.thread.number, intent.source_id):
+    async for comment in exchange.repository.review_comments(
+        intent.thread.number, intent.source_id
+    ):
         line = comment.get("line") or comment.get("original_line")
         hunk = comment.get("diff_hunk") or ""
         place = f"{comment['path']}, line {line}" if line else comment["path"]
         # A hunk ends on the line that the comment is about.
         shown = "\n".join(hunk.splitlines()[:1] + hunk.splitlines()[1:][-30:])
-        parts.append(f"On {place}:\n{text.block(shown, 4000, 'diff')}\n{_readable(comment['body'])}")
+        parts.append(
+            f"On {place}:\n{text.block(shown, 4000, 'diff')}\n{_readable(comment['body'])}"
+        )
     return "\n\n".join(filter(None, parts))
 
 

@@ -36,7 +36,9 @@ class Exchange:
         """A courtesy, so its failure stops nothing. A review's body takes no reactions."""
         if self.intent.source != "reviews":
             try:
-                await self.repository.react(f"{self.intent.source}/{self.intent.source_id}", content)
+                await self.repository.react(
+                    f"{self.intent.source}/{self.intent.source_id}", content
+                )
             except GitHubError as error:
                 log.warning("could not react to %s: %s", self.intent.key, error)
 

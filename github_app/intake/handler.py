@@ -24,7 +24,9 @@ async def handle(
     if not await repository.can_write(intent.sender):
         # Strangers must not be able to spend the writes that runs need.
         if isinstance(intent.command, Command) and not intent.implied and repository.pace.has_spare:
-            await exchange.reply("Nothing was done: `/archon` needs write access to this repository.")
+            await exchange.reply(
+                "Nothing was done: `/archon` needs write access to this repository."
+            )
         return f"refused: {intent.sender} has no write access"
     try:
         return await _route(exchange)
@@ -56,7 +58,8 @@ async def _route(exchange: Exchange) -> str:
 
 async def _status(exchange: Exchange) -> str:
     lines = [
-        f"- {text.code(row.workflow)}, {await exchange.link_to(row.id)}: {row.status}, ${row.usd:.2f}"
+        f"- {text.code(row.workflow)}, {await exchange.link_to(row.id)}: "
+        f"{row.status}, ${row.usd:.2f}"
         for row in (await exchange.thread_runs())[:20]
     ]
     return "\n".join(lines) or "No run has been started here. `/archon help` lists the workflows."

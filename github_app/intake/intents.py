@@ -42,7 +42,9 @@ def read(event: str, body: bytes) -> Intent:
         raise Ignored("the sender is a bot")
     if payload.action not in ("created", "submitted"):
         raise Ignored(f"it was {payload.action}, not newly written")
-    fields = _review(payload) if isinstance(payload, payloads.PullRequestReview) else _comment(payload)
+    fields = (
+        _review(payload) if isinstance(payload, payloads.PullRequestReview) else _comment(payload)
+    )
     if fields["command"] is None:
         raise Ignored("it holds no command")
     repository = RepositoryRef(
@@ -75,7 +77,9 @@ def _review(payload: payloads.PullRequestReview) -> dict[str, Any]:
     typed, verdict = commands.parse(review.body or ""), _VERDICTS.get(review.state.lower())
     command = typed
     if verdict and not isinstance(typed, Command):
-        command = Command(verdict, commands.visible(review.body or "").replace("\r\n", "\n").strip())
+        command = Command(
+            verdict, commands.visible(review.body or "").replace("\r\n", "\n").strip()
+        )
     elif verdict and isinstance(typed, Command) and {typed.word, verdict} == {"approve", "reject"}:
         command = NearMiss("This review both approves and rejects, so it counts as neither.")
     return {

@@ -40,7 +40,9 @@ async def start(exchange: Exchange, command: Command) -> str:
     except Invalid as invalid:
         errors = [problem for problem in invalid.problems if problem.severity == "error"]
         branch = intent.repository.default_branch
-        raise Declined(render("invalid", name=command.word, branch=branch, problems=errors)) from None
+        raise Declined(
+            render("invalid", name=command.word, branch=branch, problems=errors)
+        ) from None
     except Held as held:
         raise Declined(
             f"Nothing was started, because {await exchange.link_to(held.run_id)} is still working "
@@ -75,7 +77,9 @@ async def _request(exchange: Exchange, command: Command) -> Request:
         base = await _fetch(exchange, f"refs/heads/{base_branch}")
     family = f"archon/{'pr' if intent.on_pull else 'issue'}-{thread.number}"
     branch = f"{family}-{run_id[:6]}"
-    origin = Origin(repository=ref, number=thread.number, title=thread.title, pull_branch=pull_branch)
+    origin = Origin(
+        repository=ref, number=thread.number, title=thread.title, pull_branch=pull_branch
+    )
     return Request(
         id=run_id,
         project=ref.project,
@@ -86,6 +90,7 @@ async def _request(exchange: Exchange, command: Command) -> Request:
         key=intent.key,
         links=[thread_link(thread.number)],
         facts={
+            "subject": f"{ref.full_name}#{thread.number}",
             "requested_by": intent.sender,
             "arguments": command.text,
             "conversation": str(thread.number),

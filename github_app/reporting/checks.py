@@ -63,7 +63,9 @@ def run_check(state: RunState, page: Page) -> WantedCheck | None:
 
 
 def superseded(commit: str, name: str) -> WantedCheck:
-    return WantedCheck(commit, name, "cancelled", "Superseded", "The run went on to a newer commit.")
+    return WantedCheck(
+        commit, name, "cancelled", "Superseded", "The run went on to a newer commit."
+    )
 
 
 def _commits(state: RunState, page: Page) -> dict[str, str | None]:

@@ -23,6 +23,6 @@ _templates.filters |= {
 }
 
 
-def render(name: str, **values: object) -> str:
+def render(name: str, /, **values: object) -> str:
     body = _templates.get_template(f"{name}.md").render(values)
     return text.cut(body.strip(), text.BODY_LIMIT - 500)  # leaves room for a marker

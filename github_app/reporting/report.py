@@ -20,7 +20,9 @@ _PATCH_LIMIT = 12_000
 
 
 class Report:
-    def __init__(self, engine: Engine, repository: Repository, state: RunState, shown: Shown) -> None:
+    def __init__(
+        self, engine: Engine, repository: Repository, state: RunState, shown: Shown
+    ) -> None:
         self._engine = engine
         self._repository = repository
         self._state = state

@@ -43,6 +43,11 @@ class Reporter:
         self._followed: dict[str, _Followed] = {}
         self.ticker = Ticker(self._look, interval=1, rest=0.05)
 
+    @property
+    def idle(self) -> bool:
+        """Whether GitHub shows all that there is to show, as of the last look."""
+        return not self._followed
+
     async def report(self, run_id: str) -> Shown:
         """Bring GitHub up to date with the run now, and return what it shows."""
         followed = self._followed.setdefault(run_id, _Followed())

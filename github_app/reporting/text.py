@@ -30,7 +30,9 @@ def cut(text: str, limit: int) -> str:
         return data.decode()
     gap = "\n[...]\n" if "\n" in text else "..."
     head, tail = (limit - len(gap) + 1) // 2, (limit - len(gap)) // 2
-    return data[:head].decode(errors="ignore") + gap + data[len(data) - tail :].decode(errors="ignore")
+    return (
+        data[:head].decode(errors="ignore") + gap + data[len(data) - tail :].decode(errors="ignore")
+    )
 
 
 def plain(text: str, limit: int) -> str:

@@ -13,6 +13,7 @@ def upgrade() -> None:
         sa.Column("id", sa.String, primary_key=True),
         sa.Column("host", sa.String, nullable=False),
         sa.Column("project", sa.String, nullable=False),
+        sa.Column("subject", sa.String, nullable=False),
         sa.Column("workflow", sa.String, nullable=False),
         sa.Column("request_key", sa.String, unique=True),
         sa.Column("status", sa.String, nullable=False),
@@ -24,7 +25,7 @@ def upgrade() -> None:
         sa.Column("owner", sa.String),
         sa.Column("cancel_request", sa.Text),
         sa.Index("runs_by_status", "host", "status", "created_at"),
-        sa.Index("runs_by_project", "project", "created_at"),
+        sa.Index("runs_by_age", "created_at"),
     )
     op.create_table(
         "events",

@@ -1,0 +1,100 @@
+"""Commands that read or tidy stored runs."""
+
+import shutil
+import sys
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
+from typing import TypeVar
+
+from engine.errors import Refused
+from engine.runtime.state import WAITING
+from engine.service import Engine
+from engine.store import runs
+from github_app.cli import progress
+from github_app.cli.common import print_json, say, settings, wants_json
+from github_app.cli.local_host import LocalHost
+from github_app.cli.session import with_engine
+
+T = TypeVar("T")
+
+
+def _with_engine(job: Callable[[Engine], Awaitable[T]]) -> T:
+    return with_engine(settings(), LocalHost(live=False), job)
+
+
+def list_runs(*, statuses: Sequence[str] = (), limit: int | None = None) -> None:
+    rows = _with_engine(
+        lambda engine: engine.database.read(
+            lambda db: runs.newest(db, statuses=statuses, limit=limit)
+        )
+    )
+    if wants_json():
+        shown = ("workflow", "subject", "status", "usd", "created_at", "updated_at")
+        print_json({"runs": [{"run_id": r.id} | {k: getattr(r, k) for k in shown} for r in rows]})
+        return
+    width = max((len(row.workflow) for row in rows), default=0)
+    for row in rows:
+        when = datetime.fromtimestamp(row.created_at).strftime("%Y-%m-%d %H:%M")
+        say(
+            f"{row.id}  {when}  {row.status:9}  ${row.usd:<6.2f} "
+            f"{row.workflow:{width}}  {row.subject}"
+        )
+    if not rows:
+        say("No unfinished runs." if statuses else "No runs yet.", err=True)
+
+
+def list_unfinished() -> int:
+    list_runs(statuses=(*runs.ACTIVE, *WAITING))
+    return 0
+
+
+def show_run(run_id: str) -> int:
+    async def job(engine: Engine) -> int:
+        return progress.show_stop(
+            engine, await engine.load(await engine.find(run_id)), with_nodes=True
+        )
+
+    return _with_engine(job)
+
+
+def print_patch(run_id: str) -> int:
+    async def job(engine: Engine) -> int:
+        state = await engine.load(await engine.find(run_id))
+        if not (state.has_unpublished_work and state.head and state.checkpoint):
+            where = f" Its work is on {state.published[-1].branch}." if state.published else ""
+            raise Refused(f"Run {state.id} has no unpublished work.{where}")
+        mirror = engine.mirror(state.created.project)
+        sys.stdout.buffer.write(await mirror.diff(state.head, state.checkpoint.commit))
+        say(f"The patch applies to commit {state.head}.", err=True)
+        return 0
+
+    return _with_engine(job)
+
+
+def print_output(run_id: str, path: str) -> int:
+    async def job(engine: Engine) -> int:
+        state = await engine.load(await engine.find(run_id))
+        output = state.step(path).output
+        if output is None:
+            raise Refused(f"Run {state.id} has no completed node {path!r}.")
+        with engine.blobs.open(output.content) as content:
+            shutil.copyfileobj(content, sys.stdout.buffer)
+        return 0
+
+    return _with_engine(job)
+
+
+def clean_up(days: float) -> None:
+    async def job(engine: Engine) -> list[str]:
+        over = await engine.database.read(
+            lambda db: runs.newest(db, statuses=("completed", "cancelled"))
+        )
+        old = [row.id for row in over if row.updated_at <= time.time() - days * 86400]
+        return [run_id for run_id in old if await engine.remove_folder(run_id)]
+
+    removed = _with_engine(job)
+    if wants_json():
+        print_json({"removed": removed})
+    else:
+        say(f"Removed the folders of {len(removed)} runs.")

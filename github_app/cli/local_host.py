@@ -1,0 +1,106 @@
+"""The command line as the engine's host: a run on the user's own repository."""
+
+import asyncio
+import json
+from pathlib import Path
+
+from engine.agents.contract import Chunk
+from engine.language.model import Extension
+from engine.runtime import events as ev
+from engine.runtime.context import Context, Runner
+from engine.runtime.host import Host
+from engine.runtime.run import Run
+from engine.runtime.state import RunState
+from engine.service import Engine
+from github_app.cli import progress
+from github_app.cli.common import say
+from github_app.cli.project import Project
+from github_app.dialect import DIALECT
+
+
+class LocalHost(Host):
+    name = "local"
+    dialect = DIALECT
+    engine: Engine
+
+    def __init__(self, *, live: bool) -> None:
+        self._live = live
+
+    def runner(self, context: Context) -> Runner | None:
+        return self._describe_action if context.node.kind == "github" else None
+
+    async def opened(self, run: Run) -> None:
+        """Copy `worktree.copyFiles` into a new worktree."""
+        created = run.state.created
+        if run.config.copy_files and not created.checkout and run.state.checkpoint is None:
+            root = _project(run.state).root
+            wanted = {name: root / name for name in run.config.copy_files}
+            await run.site.workspace.copy_in({n: p for n, p in wanted.items() if p.exists()})
+
+    async def stopping(self, run: Run) -> None:
+        """Put the work of the run, and of each child with its own worktree, on a branch."""
+        state, base_tree = run.state, run.state.created.base_tree
+        for name, checkpoint in list(state.checkpoints.items()):
+            earlier = state.links.get(f"branch:{name}", {})
+            if (checkpoint.tree == base_tree and not earlier) or earlier.get(
+                "commit"
+            ) == checkpoint.commit:
+                continue
+            wanted = earlier.get("branch") or (f"archon/{name}" if name else state.created.branch)
+            mirror = self.engine.layout.mirror(state.created.project)
+            branch = await asyncio.to_thread(
+                _export,
+                _project(state),
+                mirror,
+                checkpoint.commit,
+                wanted,
+                earlier.get("commit", ""),
+            )
+            details = {"branch": branch, "commit": checkpoint.commit}
+            run.journal.record(ev.Linked(name=f"branch:{name}", details=details))
+            if name:
+                text = f"The work of child run {name} is on the branch {branch}."
+                run.journal.record(ev.Noticed(path="", text=text))
+            else:
+                address = state.step("").address
+                run.journal.record(ev.Published(address=address, tree=checkpoint.tree, **details))
+
+    def on_event(self, state: RunState, event: ev.Event) -> None:
+        if self._live:
+            progress.show_event(self.engine, state, event)
+
+    def on_chunk(self, path: str, chunk: Chunk) -> None:
+        if self._live:
+            progress.show_chunk(path, chunk)
+
+    async def _describe_action(self, context: Context, work: Extension) -> ev.NodeOutput:
+        """A local run sends nothing to GitHub. It prints what the App would send."""
+        settings = context.render_all(work.settings)
+        given = {key: value for key, value in settings.items() if value not in ("", [])}
+        self.tell(f"On GitHub, `{context.step.path}` would send: {json.dumps(given, indent=2)}")
+        changed = (await context.site.checkpoint()).tree != context.run.state.created.base_tree
+        return await context.json_output({"changed": changed, "number": 0, "url": ""})
+
+    def tell(self, text: str) -> None:
+        say(text, err=True)
+
+
+def _project(state: RunState) -> Project:
+    return Project(Path(state.created.subject))
+
+
+def _export(project: Project, mirror: Path, commit: str, branch: str, expected: str) -> str:
+    """Point a branch at `commit`. If the user has moved it or is on it, another name is used."""
+    fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
+    if project.git(*fetch, str(mirror), commit) is None:
+        raise OSError(f"git could not fetch the run's work into {project.root}")
+    in_use = project.git("for-each-ref", "--format=%(worktreepath)", f"refs/heads/{branch}")
+    if (
+        not in_use
+        and project.git("update-ref", f"refs/heads/{branch}", commit, expected) is not None
+    ):
+        return branch
+    branch = f"{branch}-{commit[:7]}"
+    if project.git("update-ref", f"refs/heads/{branch}", commit, "") is None:
+        raise OSError(f"git could not make the branch {branch} in {project.root}")
+    return branch
