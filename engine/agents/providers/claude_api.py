@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
+from contextvars import Context
 from email.utils import parsedate_to_datetime
 from time import time
 
@@ -34,7 +35,7 @@ class MessagesApi:
         # What the SDK and the price table load on first use is loaded here, off the event loop.
         self._messages = self._client.messages
         context_window(self.resolve(None))
-        anyio.run(anyio.sleep, 0)
+        Context().run(anyio.run, anyio.sleep, 0)  # the copied context says a loop is running
 
     def run(self, request: Request) -> AsyncGenerator[Chunk, None]:
         return session.run(self, request)

@@ -17,7 +17,7 @@ __command=$(cat) __log=$1; shift; : >"$__log" || exit; set -m
 echo $!
 """
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_UNATTENDED = {"GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "PAGER": "cat"}
+_UNATTENDED = {"GIT_EDITOR": "true", "PAGER": "cat"}
 
 
 class BashInput(Input, frozen=True):
