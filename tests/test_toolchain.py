@@ -122,7 +122,7 @@ def test_a_configured_command_wins_and_stays_text(project):
     assert found == {"kind": "configured", "command": command}
     assert project.passes("test", "configured", TEST_COMMAND=command).startswith("é & \\n $HOME")
     assert project.run("test", "configured", TEST_COMMAND="(exit 7) | cat\ntrue").returncode == 7
-    assert json.loads(project.passes("detect", TEST_COMMAND=" \n"))["kind"] == "make"
+    assert json.loads(project.passes("detect", TEST_COMMAND=""))["kind"] == "none"
 
 
 def test_no_command_is_no_pass(project):

@@ -1,5 +1,6 @@
 """Puts a run's tree on a remote branch: only forwards, once, and never over a person's work."""
 
+from engine.retries import retrying
 from engine.runtime import events as ev
 from engine.runtime.context import Context
 from engine.runtime.signals import Halt, Retest
@@ -15,6 +16,12 @@ async def publish(
 
     Commits that others have added are merged in first, and then this raises `Retest`.
     """
+    return await retrying(lambda: _attempt(context, remote, branch, message, author))
+
+
+async def _attempt(
+    context: Context, remote: Remote, branch: str, message: str, author: tuple[str, str]
+) -> bool:
     run, site = context.run, context.site
     state, mirror = run.state, run.mirror
     async with site.alone():

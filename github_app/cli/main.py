@@ -21,7 +21,7 @@ archon.add_command(workflow_commands.workflow)
 
 @archon.command()
 @click.option("--host", default="127.0.0.1", show_default=True)
-@click.option("--port", default=3090, show_default=True)
+@click.option("--port", default=8000, show_default=True)
 @env_file
 def serve(host: str, port: int) -> None:
     """Take webhooks from GitHub and run the work."""

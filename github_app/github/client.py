@@ -3,23 +3,21 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import githubkit
 from githubkit import Response
 from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, RequestFailed
 from githubkit.graphql import GraphQLResponse
 
+from engine.retries import retrying
 from github_app.github.pacing import Pace
-
-T = TypeVar("T")
 
 _API_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
 _TOKEN_REUSE = 45 * 60  # of its 60 minutes, which leaves a long push time to finish
-BACKOFF = (0.5, 2, 6)
 
 
 class GitHubError(Exception):
@@ -142,18 +140,6 @@ class GitHub:
             return response.json()
 
         return await retrying(send)
-
-
-async def retrying(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Try again while GitHub fails in a way that may pass. `attempt` must be safe to repeat."""
-    for delay in BACKOFF:
-        try:
-            return await attempt()
-        except GitHubError as error:
-            if not error.transient:
-                raise
-        await asyncio.sleep(delay)
-    return await attempt()
 
 
 def _rate_limit_wait(error: RequestError[Any]) -> float | None:

@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
+from engine.retries import retrying
 from engine.workspace.mirror import Remote
-from github_app.github.client import GitHub, GitHubError, retrying
+from github_app.github.client import GitHub, GitHubError
 from github_app.origin import RepositoryRef
 
 Object: TypeAlias = dict[str, Any]

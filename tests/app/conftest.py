@@ -8,7 +8,7 @@ import subprocess
 import httpx
 import pytest
 
-from github_app.github import client
+from engine import retries
 from github_app.server import Server
 from github_app.testing.app import serving, settings_for, wait_until
 from github_app.testing.github import StandInGitHub
@@ -128,7 +128,7 @@ def world(tmp_path):
 @pytest.fixture
 def app(world, monkeypatch):
     """The world, with the server running in this process."""
-    monkeypatch.setattr(client, "BACKOFF", (0.01, 0.01, 0.01))
+    monkeypatch.setattr(retries, "BACKOFF", (0.01, 0.01, 0.01))
     keys = {"ANTHROPIC_API_KEY": world.model.api_key, "ANTHROPIC_BASE_URL": world.model.url}
     server = Server(settings_for(world.github, data_dir=world.data_dir, **keys))
     with serving(server, world.github) as world.url:

@@ -94,7 +94,7 @@ def test_a_refused_push_blocks_the_run_with_githubs_reason(app):
 
 def test_without_drafts_the_pull_request_is_an_ordinary_one(app):
     app.with_flow("- {id: a, bash: touch new}")
-    app.repo.drafts = False
+    app.repo.supports_drafts = False
 
     app.say("/archon flow")
 

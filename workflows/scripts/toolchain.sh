@@ -282,6 +282,7 @@ setup() {
 
 kind() {
     if [[ ${TEST_COMMAND-} =~ [^[:space:]] ]]; then echo configured
+    elif [[ -v TEST_COMMAND ]]; then echo none # `test: false`
     elif has_make_tests; then echo make
     elif is_python_project && python_kind; then :
     elif has_node_tests; then node_kind

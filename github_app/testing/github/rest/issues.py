@@ -42,6 +42,12 @@ def get_issue(call: Call) -> Reply:
     return Reply(shapes.issue(call.issue))
 
 
+@route("PATCH {repo}/issues/{number}", _WRITE, "ReposOwnerRepoIssuesIssueNumberPatchBody")
+def edit_issue(call: Call) -> Reply:
+    _writable(call, call.issue).edit(call.body.get("title"), call.body.get("body"), BOT_LOGIN)
+    return Reply(shapes.issue(call.issue))
+
+
 @route("GET {repo}/issues/{number}/comments", _READ, query="since")
 def list_comments(call: Call) -> Reply:
     since = call.since()
