@@ -102,7 +102,7 @@ async def test_edit_replaces_all_and_shows_the_result(agent):
 @pytest.mark.parametrize(
     ("old", "help"),
     [
-        ("total", "at lines 1, 2"),
+        ("total", "2 times, first at line 1 and last at line 2"),
         ("def total():\n    return total", "2\t\treturn total"),
         ("def totals( ):", "1\tdef total():"),
         ("1\tdef total():", "line numbers"),

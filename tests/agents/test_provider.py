@@ -31,7 +31,12 @@ def test_a_provider_is_made_once_and_an_unknown_one_is_named():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("ANTHROPIC_API_KEY", ""), ("ANTHROPIC_API_KEY", "a\nb"), ("ANTHROPIC_BASE_URL", "nonsense")],
+    [
+        ("ANTHROPIC_API_KEY", ""),
+        ("ANTHROPIC_API_KEY", "a\nb"),
+        ("ANTHROPIC_BASE_URL", "nonsense"),
+        ("HTTPS_PROXY", "http://127.0.0.1:port"),
+    ],
 )
 async def test_a_bad_setting_is_named_by_prepare(connect, model, monkeypatch, name, value):
     monkeypatch.setenv("ANTHROPIC_API_KEY", model.api_key)
@@ -49,6 +54,13 @@ async def test_the_environment_has_no_say_in_a_request(agent, model, monkeypatch
     monkeypatch.setenv("no_proxy", "")
     assert (await agent.run(script=[say("Hello.")])).last == "Hello."
     assert "planted" not in str(agent.sent.headers)
+
+
+async def test_a_proxy_in_the_settings_is_used(agent, model, connect):
+    agent.provider = connect(HTTPS_PROXY=model.url)
+    # Only a proxy is sent the whole address, and the scripted model is none.
+    with pytest.raises(AgentError, match=f"There is no {model.url}/v1/messages"):
+        await agent.run()
 
 
 async def test_no_tool_can_see_the_key(agent):

@@ -1,5 +1,6 @@
 """The Messages API as a model layer. Importing this loads the SDK, which takes about a second."""
 
+import re
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import suppress
 from contextvars import Context
@@ -20,6 +21,7 @@ from engine.agents.providers.claude_request import parameters
 from engine.agents.transcript import Reply
 
 _PUBLIC_URL = "https://api.anthropic.com"
+_ADDRESS = re.compile(r"(?i)https?://([^/@\s]+@)?([\w.-]+|\[[\da-f:]+\])(:\d{1,5})?(/\S*)?")
 _PASSING_TYPES = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 # These come as a 429, but last until someone raises the limit.
 _SPEND_LIMITS = (
@@ -79,17 +81,17 @@ class MessagesApi:
 def _client(settings: Mapping[str, str]) -> anthropic.AsyncAnthropic:
     """A client that takes no key, address or header from the environment or the home folder."""
     base_url = settings.get("ANTHROPIC_BASE_URL") or _PUBLIC_URL
-    if not base_url.lower().startswith(("http://", "https://")):
-        raise AgentError("ANTHROPIC_BASE_URL must start with https:// or http://.", "fatal")
+    proxy = settings.get("HTTPS_PROXY") or None
+    for name, url in (("ANTHROPIC_BASE_URL", base_url), ("HTTPS_PROXY", proxy)):
+        if url and not _ADDRESS.fullmatch(url):
+            raise AgentError(f"{name} must be an address such as https://host:port.", "fatal")
     client = anthropic.AsyncAnthropic(
         api_key=settings["ANTHROPIC_API_KEY"],
         base_url=base_url,
         webhook_key="",
         max_retries=0,
         open_telemetry=False,
-        http_client=anthropic.DefaultAsyncHttpxClient(
-            trust_env=False, proxy=settings.get("HTTPS_PROXY") or None
-        ),
+        http_client=anthropic.DefaultAsyncHttpxClient(trust_env=False, proxy=proxy),
     )
     # The SDK has no switch for ANTHROPIC_CUSTOM_HEADERS, which could replace the key.
     client._custom_headers = {}

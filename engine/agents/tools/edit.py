@@ -2,8 +2,8 @@
 
 import asyncio
 import difflib
+import heapq
 import re
-from itertools import islice
 from weakref import WeakValueDictionary
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from engine.agents.tools.tool import Bench, Input, Output, ToolFailed, define
 _CONTEXT_LINES = 3
 _SHOWN_LINES = 40
 _SEARCHED_LINES = 20_000
+_WORD = re.compile(r"\w+")
 # Sub-agents run side by side, and an edit is a read and then a write.
 _EDITING: WeakValueDictionary[tuple[int, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -59,24 +60,27 @@ async def _edit(given: EditInput, bench: Bench) -> Output:
 def _replace(data: bytes, given: EditInput) -> tuple[bytes, str]:
     old = given.old_string.encode(errors="replace").replace(b"\r\n", b"\n")
     new = given.new_string.encode(errors="replace")
-    pattern = re.compile(b"\r?\n".join(map(re.escape, old.split(b"\n"))))
-    found = list(islice(pattern.finditer(data), 10))
-    if not found:
-        raise ToolFailed(f"old_string is not in {given.file_path}. {_hint(data, given.old_string)}")
-    lines = [data.count(b"\n", 0, match.start()) + 1 for match in found]
-    if len(found) > 1 and not given.replace_all:
+    spellings = [(old, new), (_with_crlf(old), _with_crlf(new))]
+    for old, new in reversed(spellings) if _uses_crlf(data) else spellings:
+        if old in data:
+            return _substitute(data, old, new, given)
+    raise ToolFailed(f"old_string is not in {given.file_path}. {_hint(data, given.old_string)}")
+
+
+def _substitute(data: bytes, old: bytes, new: bytes, given: EditInput) -> tuple[bytes, str]:
+    count = data.count(old)
+    first, last = (data.count(b"\n", 0, at) + 1 for at in (data.find(old), data.rfind(old)))
+    if count > 1 and not given.replace_all:
         raise ToolFailed(
-            f"old_string occurs more than once, at lines {', '.join(map(str, lines))}. Include "
-            "more of the text around the one that you mean, or set replace_all."
+            f"old_string occurs {count} times, first at line {first} and last at line {last}. "
+            "Include more of the text around the one that you mean, or set replace_all."
         )
-    if _uses_crlf(found[0][0] if b"\n" in old else data):
-        new = _with_crlf(new)
-    if len(found) > 1 and len(pattern.findall(data)) * (len(new) - len(old)) > MOST_BYTES:
+    if count * (len(new) - len(old)) > MOST_BYTES:
         raise ToolFailed(f"That would add over {MOST_BYTES:,} bytes to the file.")
-    data, count = pattern.subn(lambda _: new, data)
+    data = data.replace(old, new)
     what = f"Replaced {count} occurrences in" if count > 1 else "Edited"
-    excerpt = _excerpt(data, lines[0], new.count(b"\n") + 1)
-    return data, f"{what} {given.file_path}. Around line {lines[0]} it now reads:\n{excerpt}"
+    excerpt = _excerpt(data, first, new.count(b"\n") + 1)
+    return data, f"{what} {given.file_path}. Around line {first} it now reads:\n{excerpt}"
 
 
 def _hint(data: bytes, old: str) -> str:
@@ -88,7 +92,9 @@ def _hint(data: bytes, old: str) -> str:
     lines = data.split(b"\n", _SEARCHED_LINES)[:_SEARCHED_LINES]
     stripped = [line.decode(errors="replace").strip()[:200] for line in lines]
     anchor = max(wanted, key=len)
-    nearest = [anchor] if anchor in stripped else difflib.get_close_matches(anchor, stripped, 1)
+    words = set(_WORD.findall(anchor))
+    likely = heapq.nlargest(50, stripped, lambda line: len(words.intersection(_WORD.findall(line))))
+    nearest = [anchor] if anchor in stripped else difflib.get_close_matches(anchor, likely, 1)
     if not anchor or not nearest:
         return "Nothing there is close to it. Read the file again."
     start = max(stripped.index(nearest[0]) - wanted.index(anchor), 0) + 1

@@ -112,7 +112,7 @@ async def _files(path: str, pattern: str, bench: Bench) -> list[str]:
 
 
 def _first(lines: list[str], most: int, advice: str) -> str:
-    text = "\n".join(lines[:most])
+    text = "\n".join(lines[:most]).encode(errors="replace").decode()
     if len(text) > MOST_CHARACTERS:
         text = text[:MOST_CHARACTERS].rpartition("\n")[0]
     shown = text.count("\n") + 1

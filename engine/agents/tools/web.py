@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from email.message import Message
 from email.parser import BytesHeaderParser
@@ -78,8 +79,9 @@ class _Page(HTMLParser):
         self._parts: list[str] = []
         self._hidden = 0
         self._link: str | None = None
-        self.feed(html)
-        self.close()
+        # A last tag flushes the text: `close` would too, in quadratic time on some broken pages.
+        with suppress(AssertionError):  # how the parser rejects a bad declaration
+            self.feed(html + "<p>")
         lines = (line.rstrip() for line in "".join(self._parts).split("\n"))
         return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()
 
