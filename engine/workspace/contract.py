@@ -1,7 +1,7 @@
 """What the rest of the engine knows of a sandbox."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
@@ -36,6 +36,15 @@ class Captured:
     exit: Exit
     output: bytes  # stdout and stderr, interleaved; past the limit, its start and its end
     size: int  # of the whole output
+
+
+@dataclass(frozen=True, slots=True)
+class Checkpoint:
+    commit: str  # HEAD, or a child of HEAD that holds the uncommitted work
+    tree: str
+    artifacts: str  # a tree
+    # Paths with work that is on disk but that a tree cannot hold, such as edits in a submodule.
+    unsaved: tuple[str, ...] = field(default=(), compare=False)
 
 
 class Sandbox(Protocol):

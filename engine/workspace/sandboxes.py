@@ -1,0 +1,106 @@
+"""A workspace's sandboxes, each started when it is first needed."""
+
+import asyncio
+import hashlib
+import tempfile
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine.rights import Rights
+from engine.workspace.bubblewrap import ETC, Mount
+from engine.workspace.environment import base_environment
+from engine.workspace.files import write_files
+from engine.workspace.layout import Layout
+from engine.workspace.sandbox import Confinement, ResidentSandbox, launch
+
+_Key = tuple[bool, Rights | None]  # for setup or not; the keeper has no rights
+
+
+@dataclass(frozen=True, slots=True)
+class Isolation:
+    """The operator's settings."""
+
+    enabled: bool = True
+    private_hosts: tuple[str, ...] = ()  # a host, an address or a CIDR range, with any `:port`
+    hidden: tuple[Path, ...] = ()
+
+
+class Sandboxes:
+    def __init__(
+        self, layout: Layout, isolation: Isolation, on_write: Callable[[str], None]
+    ) -> None:
+        self._layout = layout
+        self._isolation = isolation
+        self._on_write = on_write
+        self._running: dict[_Key, tuple[ResidentSandbox, AsyncExitStack]] = {}
+        self._locks: defaultdict[_Key, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def for_node(self, rights: Rights, *, setup: bool = False) -> ResidentSandbox:
+        home = hashlib.sha256(repr(rights).encode()).hexdigest()[:16]
+        if setup or rights == Rights():
+            home = "default"
+        return await self._get((setup, rights), lambda stack: self._start_node(stack, home))
+
+    async def default(self) -> ResidentSandbox:
+        return await self.for_node(Rights())
+
+    async def keeper(self) -> ResidentSandbox:
+        """Where the engine's own git runs. No command of a run ever does."""
+        folder = self._layout.keeper
+        mounts = [Mount(folder, self._layout.seen(folder, "keeper"), writable=True)]
+        return await self._get((False, None), lambda s: self._start(s, mounts, {}, owner=True))
+
+    async def end_setup(self) -> None:
+        await asyncio.gather(*(self._end(key) for key in self._locks if key[0]))
+
+    async def close(self) -> None:
+        await asyncio.gather(*map(self._end, self._locks))
+
+    async def _get(
+        self, key: _Key, start: Callable[[AsyncExitStack], Awaitable[ResidentSandbox]]
+    ) -> ResidentSandbox:
+        async with self._locks[key]:
+            if key in self._running and not self._running[key][0].alive:
+                await self._running.pop(key)[1].aclose()
+            if key not in self._running:
+                async with AsyncExitStack() as stack:
+                    self._running[key] = (await start(stack), stack.pop_all())
+            return self._running[key][0]
+
+    async def _end(self, key: _Key) -> None:
+        async with self._locks[key]:
+            if key in self._running:
+                await self._running.pop(key)[1].aclose()
+
+    async def _start_node(self, stack: AsyncExitStack, home_name: str) -> ResidentSandbox:
+        if not self._isolation.enabled:
+            return await self._start(stack, [], {})
+        home = self._layout.directory / "homes" / home_name
+        home.mkdir(parents=True, exist_ok=True)
+        etc = self._new_folder()
+        write_files(etc, ETC)
+        mounts = [*self._layout.node_mounts(home), *(Mount(etc / n, f"/etc/{n}") for n in ETC)]
+        return await self._start(stack, mounts, {})
+
+    async def _start(
+        self, stack: AsyncExitStack, mounts: list[Mount], env: dict[str, str], owner: bool = False
+    ) -> ResidentSandbox:
+        layout, places = self._layout, self._layout.places
+        # Always a new /tmp: bubblewrap makes mount points in it, and must meet no planted symlink.
+        mounts = [Mount(self._new_folder(), "/tmp", writable=True), *layout.tree_mounts(), *mounts]
+        hidden = (*self._isolation.hidden, layout.directory)
+        channel = await launch(
+            places.worktree,
+            base_environment(places, sandboxed=layout.sandboxed) | env,
+            Confinement(mounts, hidden, owner) if layout.sandboxed else None,
+        )
+        sandbox = ResidentSandbox(channel, places, layout.scratch, self._on_write)
+        stack.push_async_callback(sandbox.close)
+        return sandbox
+
+    def _new_folder(self) -> Path:
+        self._layout.scratch.mkdir(exist_ok=True)
+        return Path(tempfile.mkdtemp(dir=self._layout.scratch))
