@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from typing import Literal
 
 from engine.language.programs.bash_rewrite import rewrite_bash
+from engine.language.programs.compiled import Compiled
 from engine.language.programs.contract import Invocation, Program, Stage, UnsafeReference
-from engine.language.programs.launchers import Bash
+from engine.language.programs.launchers import Bash, Bun, Uv
+from engine.language.programs.script_rewrite import rewrite_python, rewrite_typescript
 
 __all__ = [
     "Invocation",
@@ -29,9 +31,12 @@ def bash(text: str) -> Program:
 
 def inline_script(text: str, runtime: Literal["bun", "uv"], deps: Sequence[str]) -> Program:
     """Raises `UnsafeReference`."""
-    raise NotImplementedError
+    if runtime == "bun":
+        return rewrite_typescript(text).compiled(Bun())
+    return rewrite_python(text).compiled(Uv(tuple(deps)))
 
 
 def named_script(source_key: str, deps: Sequence[str]) -> Program:
     """A frozen file, run without substitution. Its extension picks the runtime."""
-    raise NotImplementedError
+    launcher = Uv(tuple(deps), source_key) if source_key.endswith(".py") else Bun(source_key)
+    return Compiled(text=source_key, source="", launcher=launcher)

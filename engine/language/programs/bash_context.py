@@ -129,9 +129,9 @@ class Contexts:
             if parent.type in _SUBSTITUTIONS or parent.type == "program":
                 break
             for later in parent.named_children if parent.type == "pipeline" else ():
-                if later.start_byte >= node.end_byte:
-                    if use := self._command(_last_command(later))[1].stdin:
-                        return use
+                use = self._command(_last_command(later))[1].stdin
+                if use and later.start_byte >= node.end_byte:
+                    return use
         return None
 
 

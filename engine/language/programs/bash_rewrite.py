@@ -59,6 +59,12 @@ def _needs_parser(text: str, references: list[Reference]) -> bool:
     return BASE_BRANCH.name in text or bool(_PEOPLES_TEXT.search(text))
 
 
+def _follows_dollar(text: str, offset: int) -> bool:
+    """In "$$cost.output" the first dollar is a currency sign, and no part of `$$`."""
+    dollars = run_before(text, offset, "$")
+    return (dollars - escaped(text, offset - dollars)) % 2 == 1
+
+
 class _Pass:
     """One reading of the text, from left to right."""
 
@@ -178,13 +184,9 @@ class _Pass:
             self._unquote(context.heredoc, context.in_backticks)
             self._rewrite.replace(start, start + 1, expansion)
             start, expansion = start + 1, ""
-        elif dollars := run_before(self._text, start, "$"):
-            # In "$$cost.output" the first dollar is a currency sign.
-            if (dollars - escaped(self._text, start - dollars)) % 2:
-                start, expansion = (
-                    start - 1,
-                    "\\" * (1 + 2 * context.in_backticks) + "$" + expansion,
-                )
+        elif _follows_dollar(self._text, start):
+            escape = "\\" * (3 if context.in_backticks else 1)
+            start, expansion = start - 1, f"{escape}${expansion}"
         self._rewrite.replace(start, end, expansion)
 
     def _unquote(self, heredoc: Heredoc, in_backticks: bool) -> None:

@@ -6,7 +6,7 @@ So it is shown `<<EOF` as `< EOF` with the body blanked, and each body is parsed
 
 import bisect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,8 @@ _OPERATOR = re.compile(
 )
 _QUOTING = re.compile(r"""'([^']*)'|"([^"]*)"|\\(.)""")
 _REST_OF_LINE = re.compile(r"(?:\\.|[^\n])*+\n?", re.DOTALL)
+# Valid bash that the parser rejects, to be shown to it as digits: `${v:$n}`, `${v: -$n}`, `<>`.
+_UNREADABLE = re.compile(r"(\$\{\w+(?:\[[@*]\])?:(?: +-?)?)(\$\w+|\$\{\w+\})|(<)(>)")
 _BODY_TOKEN = re.compile(r'\\.|\$\(|[()`"]', re.DOTALL)
 
 
@@ -56,27 +58,35 @@ class Spot:
 class BashTree:
     def __init__(self, text: str) -> None:
         self._text = text
-        self._bodies: dict[Heredoc, BashTree] = {}
-        self._root, self._heredocs = _parse(text)
+        self._parts: dict[int, BashTree] = {}
+        readable = _UNREADABLE.sub(lambda m: (m[1] or m[3]).ljust(len(m[0]), "0"), text)
+        self._root, self._heredocs = _parse(readable)
 
     def spot(self, offset: int) -> Spot:
         index = bisect.bisect(self._heredocs, offset, key=lambda heredoc: heredoc.body.start)
         if not index or offset not in (heredoc := self._heredocs[index - 1]).body:
             path = path_to(self._root, offset)
-            return Spot(path, doubt=self._doubt(path, offset))
+            spot = Spot(path, doubt=self._doubt(path, offset))
+            if path[0].type in ("regex", "extglob_pattern"):  # left unparsed by the grammar
+                pattern = range(path[0].start_byte, path[0].end_byte)
+                return self._within(pattern, _as_word, offset, spot)
+            return spot
         outer = self.spot(heredoc.operator.start)
         if heredoc.quoted:
             return replace(outer, literal=heredoc)
-        if heredoc not in self._bodies:
-            body = self._text[heredoc.body.start : heredoc.body.stop]
-            self._bodies[heredoc] = BashTree(_as_string(body))
-        shift = heredoc.body.start - len(': "')
-        inner = self._bodies[heredoc].spot(offset - shift)
+        return self._within(heredoc.body, _as_string, offset, outer)
+
+    def _within(self, part: range, wrap: Callable[[str], str], offset: int, outer: Spot) -> Spot:
+        """Parse a part on its own, as an argument that `wrap` puts three characters before."""
+        if part.start not in self._parts:
+            self._parts[part.start] = BashTree(wrap(self._text[part.start : part.stop]))
+        shift = part.start - 3
+        inner = self._parts[part.start].spot(offset - shift)
         literal = inner.literal and inner.literal.shifted(shift)
         return Spot(inner.path + outer.path, literal, inner.doubt + outer.doubt)
 
     def _doubt(self, path: "list[Node]", offset: int) -> str:
-        if not self._root.has_error and path[0].type not in ("regex", "extglob_pattern", "word"):
+        if not self._root.has_error and path[0].type != "word":
             return ""
         broken = [node for node in path if node.has_error and node.type != "program"]
         start = broken[-1].start_byte if broken else offset
@@ -136,6 +146,11 @@ def _line_end(text: str, offset: int) -> int:
     match = _REST_OF_LINE.match(text, offset)
     assert match
     return match.end()
+
+
+def _as_word(pattern: str) -> str:
+    """A pattern, without the operators that would end a word."""
+    return ": %" + (pattern if "$(" in pattern else re.sub(r"[()|<>;& ]", "%", pattern))
 
 
 def _as_string(body: str) -> str:
