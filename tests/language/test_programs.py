@@ -198,6 +198,9 @@ ARITHMETIC = [
     "n=@; echo $((n + 1))",
     'n="@"; m=${n:-0}; [[ $m -gt 1 ]]',
     "n=@; n=$((n + 1))",
+    "for n in @; do ((n)); done",
+    "a=1 b=2 > log # note\n\n[[ -n x && @ -gt 1 ]]",
+    "a=1 b=2\n[[ -n x && @ -gt 1 ]]",
     "n=@; (( n == 2 ))",
 ]
 
@@ -254,6 +257,11 @@ CODE = [
     "declare @=1",
     "declare -a list=@",
     "unset @",
+    'declare -i "n=@"',
+    "declare -n r=@",
+    "$SHELL -c @",
+    "eval > log @",
+    "time [[ @ -eq 1 ]]",
     "[[ -v @ ]]",
     "[ -v @ ]",
     'echo ${x~}; for x do :; done; eval "\n@"',

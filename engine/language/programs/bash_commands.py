@@ -23,7 +23,7 @@ class Uses:
     stdin: Use | None = None
 
 
-SHELLS = "(?:ba|da|z|k|a)?sh"
+SHELLS = r"(?:ba|da|z|k|a)?sh|\$\{?(?:SHELL|BASH)\}?"
 # Each interpreter, the option that its code follows, and its other options that take a value.
 _INTERPRETERS = (
     (SHELLS, r"-[a-zA-Z]*c[a-zA-Z]*", r"[-+][a-zA-Z]*[oO]|--rcfile|--init-file"),
@@ -49,6 +49,7 @@ _WRAPPERS = {
 }
 # Their arguments may name an interpreter without running it.
 _INERT = ("echo", "printf", "grep", "rg", "which", "type", "command", "test")
+_CODE_OPTIONS = {"su": ("-c",), "mapfile": ("-C",), "compgen": ("-C", "-W")}
 _STDIN = ("-", "/dev/stdin")
 
 
@@ -94,8 +95,8 @@ def _builtin(name: str, words: Sequence[str], first: int) -> dict[int, Use]:
             return dict.fromkeys(rest, Use.SHELL)
         case "trap":
             return {_operand(words, first, ""): Use.SHELL}
-        case "su":
-            return {index + 1: Use.SHELL for index in rest if words[index] == "-c"}
+        case _ if options := _CODE_OPTIONS.get(name):
+            return {index + 1: Use.SHELL for index in rest if words[index] in options}
         case "." | "source":
             return {index: Use.SHELL for index in rest[:1] if words[index].startswith("<(")}
         case "let":
@@ -103,7 +104,7 @@ def _builtin(name: str, words: Sequence[str], first: int) -> dict[int, Use]:
         case "read":
             return dict.fromkeys(range(_operand(words, first, "-r?[dinNptu]"), rest.stop), Use.NAME)
         case "printf" | "test":
-            return {index + 1: Use.NAME for index in rest[:1] if words[index] == "-v"}
+            return {index + 1: Use.NAME for index in rest[:2] if words[index] == "-v"}
     return {}
 
 

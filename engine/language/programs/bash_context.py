@@ -21,7 +21,8 @@ _COMPARISONS = ("-eq", "-ne", "-lt", "-le", "-gt", "-ge")
 _DEFAULTING = ("-", ":-", "=", ":=", "+", ":+", "?", ":?")
 _DECLARATION = re.compile(r"\b(?:declare|local|typeset|readonly)((?: +-\w+)+) +([^\n;&|]*)")
 _SUSPECT = re.compile(
-    rf"""\(\( | [\w$]\[ | =\(\s*\[ | \$\{{[\w@*]+:(?![-=+?]) | \[\[.*\s-(?:eq|ne|[lg][te]|v)\s
+    rf"""\(\( | [\w$]\[ | =\(\s*\[ | \$\{{[\w@*]+:(?![-=+?]) | \s-v\s
+      | \[\[(?s:.*)\s-(?:eq|ne|[lg][te])\s
       | (?<![\w.-])(?:let|eval|trap|source|declare|typeset|{SHELLS}|{FOREIGN})(?![\w.-])""",
     re.VERBOSE,
 )
@@ -41,6 +42,7 @@ class Contexts:
     def __init__(self, text: str) -> None:
         self._tree = BashTree(text)
         self._commands: dict[int, tuple[dict[int, Use], Uses]] = {}
+        self._suspects: dict[int, bool] = {}
         self._attributes: dict[str, str] = {}
         for options, operands in _DECLARATION.findall(text):
             for name in re.findall(r"(?:^|\s)(\w+)", operands):
@@ -52,7 +54,7 @@ class Contexts:
         if quoting == "comment":
             return Context(quoting)
         uses = set(self._uses(spot.path))
-        if not uses and _SUSPECT.search(spot.doubt):
+        if not uses and (_SUSPECT.search(spot.doubt) or any(map(self._misread, spot.path))):
             uses = {Use.UNKNOWN}
         word = list(itertools.takewhile(lambda node: node.type not in _SUBSTITUTIONS, spot.path))
         return Context(
@@ -60,7 +62,7 @@ class Contexts:
             use=next((use for use in Use if use in uses), None),
             heredoc=spot.literal,
             in_backticks=any(_opener(n) == "`" for n in spot.path if n.type in _SUBSTITUTIONS),
-            assigned_to=next((_target(n) for n in word if n.type == "variable_assignment"), None),
+            assigned_to=next((_target(n) for n in word if _assigns(n, word)), None),
             matched=any(_examines(node, child) for child, node in itertools.pairwise(word)),
         )
 
@@ -88,12 +90,16 @@ class Contexts:
                 return Use.ARITHMETIC
             case "expansion" if _operator_before(node, child) == ":":
                 return Use.ARITHMETIC
+            case "expansion" if re.fullmatch(r"\s*\$\{(?:!\w+|\w+@P)\}", source_of(node)):
+                return Use.NAME
             case "binary_expression" | "unary_expression":
                 return _test_use(node, above)
             case "array" if re.match(r"\[[^]]*\$.*\]\+?=", source_of(child), re.DOTALL):
                 return None if self._has(above[0], "A") else Use.ARITHMETIC
             case "variable_assignment" if child != node.child(0):
                 return self._assignment_use(child, node, above[0])
+            case "for_statement" if _assigns(node, [child]) and self._has(node, "i"):
+                return Use.ARITHMETIC
             case "declaration_command" | "unset_command":
                 return _declaration_use(child, node)
             case "command" if child.type not in _REDIRECTS:
@@ -104,12 +110,21 @@ class Contexts:
                 return self._command(command)[1].stdin or self._piped(node, above, True)
         return None
 
+    def _misread(self, node: "Node") -> bool:
+        if node.type not in ("command", "redirected_statement"):
+            return False
+        if node.id not in self._suspects:
+            self._suspects[node.id] = _garbled(node) and bool(_SUSPECT.search(source_of(node)))
+        return self._suspects[node.id]
+
     def _has(self, node: "Node", attribute: str) -> bool:
         return attribute in self._attributes.get(_target(node), "")
 
     def _assignment_use(self, value: "Node", node: "Node", parent: "Node") -> Use | None:
         if self._has(node, "i"):
             return Use.ARITHMETIC
+        if self._has(node, "n"):
+            return Use.NAME
         # `declare -a x="$v"` reads the value again, as a list of words to expand.
         reread = parent.type == "declaration_command" and value.type != "array"
         return Use.SHELL if reread and (self._has(node, "a") or self._has(node, "A")) else None
@@ -166,9 +181,16 @@ def _operator_before(node: "Node", child: "Node") -> str:
     return next((o.type for o in operators if o.end_byte <= child.start_byte), "")
 
 
+def _assigns(node: "Node", path: "list[Node]") -> bool:
+    if node.type == "for_statement":
+        return any(word in path for word in node.children_by_field_name("value"))
+    return node.type == "variable_assignment"
+
+
 def _target(node: "Node") -> str:
-    """The variable that an assignment or a subscript names."""
-    return source_of(node.child_by_field_name("name")).partition("[")[0]
+    """The variable that an assignment, a loop or a subscript names."""
+    name = node.child_by_field_name("name") or node.child_by_field_name("variable")
+    return source_of(name).partition("[")[0]
 
 
 def _misread_arithmetic(path: "list[Node]") -> bool:
@@ -176,6 +198,16 @@ def _misread_arithmetic(path: "list[Node]") -> bool:
     return path[0].type == "command_substitution" and bool(
         re.fullmatch(r"\s*\$\(\(.*\)\)", source_of(path[0]), re.DOTALL)
     )
+
+
+def _garbled(node: "Node") -> bool:
+    """Whether the parser, without an error, ran two lines together or misplaced words."""
+    text = source_of(node)
+    for child, following in itertools.pairwise(node.children):
+        gap = text[child.end_byte - node.start_byte : following.start_byte + 1 - node.start_byte]
+        if "\n" in gap.replace("\\\n", "") or source_of(following) == "[[":
+            return True
+    return any(len(child.children_by_field_name("destination")) > 1 for child in node.children)
 
 
 def _test_use(node: "Node", above: "list[Node]") -> Use | None:
@@ -190,7 +222,8 @@ def _test_use(node: "Node", above: "list[Node]") -> Use | None:
 def _declaration_use(child: "Node", node: "Node") -> Use | None:
     if _opener(node) == "export" or child.type == "variable_assignment":
         return None
-    return None if re.match(r"""["']?\w+=""", source_of(child)) else Use.NAME
+    evaluating = any(re.match(r"-\w*[aAin]", source_of(word)) for word in node.children)
+    return Use.NAME if evaluating or not re.match(r"""["']?\w+=""", source_of(child)) else None
 
 
 def _examines(node: "Node", child: "Node") -> bool:

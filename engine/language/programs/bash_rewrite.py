@@ -24,7 +24,7 @@ _PEOPLES = [name for name in (*VARIABLES, *CONTEXT_VARIABLES) if name not in PAS
 _PEOPLES_TEXT = re.compile(rf"\b(?:{'|'.join(_PEOPLES)}|INPUTS_\w+)\b")
 # A pasted variable needs no rewrite unless it may be in literal text or runs into a longer word.
 _PASTED = re.compile(rf"\$(?:{'|'.join(PASTED)})(\w*)", re.ASCII)
-_NAME = re.compile(r"(?P<sigil>\$\{?)?(?<![\w#])(?P<name>[A-Za-z_]\w*)", re.ASCII)
+_NAME = re.compile(r"(?P<sigil>\$(?:\{!?)?)?(?<![\w#])(?P<name>[A-Za-z_]\w*)", re.ASCII)
 _FILTERING_ASSIGNMENT = re.compile(r"""="?(?:\$\(|`|\$\{\w+[/#%]|\$\{#)[^\n;]*""")
 _FIXES = {
     Use.SHELL: """Keep the code fixed and pass the value to it: sh -c 'echo "$1"' _ "{0}", """

@@ -101,7 +101,7 @@ def _parse(text: str) -> "tuple[Node, list[Heredoc]]":
         patches = [(h.operator.start, "<".ljust(len(h.operator))) for h, _ in candidates]
         heredocs = [heredoc for heredoc, taken in candidates if taken]
         patches += [(h.body.start, " " * (h.terminator.stop - h.body.start)) for h in heredocs]
-        root = parse("bash", overwritten(text, patches) + "\n")
+        root = _parse_lines(overwritten(text, patches) + "\n")
         for heredoc, taken in candidates:
             start = heredoc.operator.start
             if start not in verdicts and _redirects(root, start) != taken:
@@ -109,6 +109,18 @@ def _parse(text: str) -> "tuple[Node, list[Heredoc]]":
                 break
         else:
             return root, heredocs
+
+
+def _parse_lines(text: str) -> "Node":
+    """The parser takes the line after `a=1 b=2 > log` to be its command, unless `;` ends it."""
+    root = parse("bash", text)
+    ends = []
+    for newline in re.finditer(r"(?<!\\)\n", text):
+        node = root.descendant_for_byte_range(*newline.span())
+        if node and node.type == "command":
+            before = [child for child in node.children if child.end_byte <= newline.start()]
+            ends += [(child.end_byte, ";") for child in before if child.type != "comment"][-1:]
+    return parse("bash", overwritten(text, ends)) if ends else root
 
 
 def _redirects(root: "Node", offset: int) -> bool:
