@@ -24,6 +24,8 @@ _SAMPLE_ROWS = 50
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_TOTAL = re.compile(r"((grand )?totals?|合計):?", re.IGNORECASE)
+_ONE_FENCE = re.compile(r"(\s*)```(?:csv|tsv)?(\n.*\n)```\s*", re.DOTALL | re.IGNORECASE)
 _WITH_LEVEL = re.compile(r"(#{1,6})\s+(.*)")
 
 
@@ -47,7 +49,13 @@ class Table:
 
 def read_table(raw: bytes, name: str) -> Table:
     """`name` is the file's path, or "" for a node's output. Cells are trimmed, else as written."""
-    return _table(_records(raw, name, strict=True))
+    table = _table(_records(raw, name, strict=True))
+    if len(table.rows) > 1:
+        label, *sums = filter(None, table.rows[-1].cells)
+        if _TOTAL.fullmatch(label) and sums and all(map(_NUMBER.fullmatch, sums)):
+            cause = f"{label!r} could be a row, or the sum of the rows above it"
+            raise BadTable(table.rows[-1].line, cause, "Remove a sum; move a real row up")
+    return table
 
 
 def count_rows(raw: bytes, name: str) -> int:
@@ -87,8 +95,8 @@ def _records(raw: bytes, name: str, *, strict: bool) -> list[Row]:
         if len(records[0].cells) > 1:
             _table(records)  # only its regularity tells a table from prose with commas
             return records
-    fix = "Write a Markdown table (a header, a `|---|` line, then rows), or use a .csv file"
-    raise BadTable(1, "there is no table outside code fences", fix)
+    fix = "Write a header, a `|---|` line and rows, outside code fences; or use a .csv file"
+    raise BadTable(1, "there is no table", fix)
 
 
 def _text(raw: bytes) -> str:
@@ -133,6 +141,8 @@ def _table(records: list[Row]) -> Table:
 
 
 def _delimited(text: str, *, strict: bool, tabs: bool) -> list[Row]:
+    if fenced := _ONE_FENCE.fullmatch(text):
+        text = fenced[1] + fenced[2]
     if declared := _DECLARED_DELIMITER.match(text):
         delimiter, text = declared[1], "\n" + text[declared.end() :]
     else:
