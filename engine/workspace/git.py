@@ -103,7 +103,7 @@ def run_git(
         if isinstance(stdin, bytes):
             source.write(stdin)
             source.seek(0)
-        code, output, errors = Git(git_dir).execute(  # type: ignore[call-overload]
+        code, output, errors = Git(git_dir).execute(
             ["env", *unset, "git", *args] if unset else ["git", *args],
             istream=source,
             env=ours,

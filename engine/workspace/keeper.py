@@ -74,6 +74,17 @@ class Keeper:
         async with self._turn():
             pass
 
+    async def describe_changes(self, old: str, new: str, limit: int) -> str:
+        async with self._turn():
+            with (await self._git.sandbox()).scratch_file() as path:
+                options = ("-r", "-M", "--patch-with-stat", "--stat=200")
+                (await self._git("diff-tree", *options, old, new, stdout=path)).checked()
+                with path.open("rb") as file:
+                    text, more = file.read(limit).decode(errors="replace"), file.read(1)
+        return text + (
+            "\n[The diff is cut here. Read the other files listed above.]" if more else ""
+        )
+
     async def adopt(self, commit: str) -> None:
         if self._repository:
             async with self._turn():

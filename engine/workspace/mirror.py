@@ -164,6 +164,8 @@ class Mirror:
             return
         draft = self.path.with_name(f".{self.path.name}.{os.urandom(6).hex()}")
         write_files(draft, skeleton(_CONFIG))
+        # Git can read the empty tree without a file, but a pin needs one.
+        run_git(draft, "hash-object", "-w", "-t", "tree", "--stdin").checked()
         try:
             draft.rename(self.path)
         except OSError as error:

@@ -13,7 +13,10 @@ from engine.rights import Rights
 from engine.workspace.bubblewrap import ETC, Mount
 from engine.workspace.environment import base_environment
 from engine.workspace.files import write_files
+from engine.workspace.forge import Forge
 from engine.workspace.layout import Layout
+from engine.workspace.mirror import Mirror
+from engine.workspace.proxy import Proxy, client_environment, client_files
 from engine.workspace.sandbox import Confinement, ResidentSandbox, launch
 
 _Key = tuple[bool, Rights | None]  # for setup or not; the keeper has no rights
@@ -30,8 +33,15 @@ class Isolation:
 
 class Sandboxes:
     def __init__(
-        self, layout: Layout, isolation: Isolation, on_write: Callable[[str], None]
+        self,
+        layout: Layout,
+        isolation: Isolation,
+        forge: Forge | None,
+        mirror: Mirror,
+        on_write: Callable[[str], None],
     ) -> None:
+        self._forge = forge
+        self._mirror = mirror
         self._layout = layout
         self._isolation = isolation
         self._on_write = on_write
@@ -42,7 +52,7 @@ class Sandboxes:
         home = hashlib.sha256(repr(rights).encode()).hexdigest()[:16]
         if setup or rights == Rights():
             home = "default"
-        return await self._get((setup, rights), lambda stack: self._start_node(stack, home))
+        return await self._get((setup, rights), lambda stack: self._start_node(stack, rights, home))
 
     async def default(self) -> ResidentSandbox:
         return await self.for_node(Rights())
@@ -75,15 +85,21 @@ class Sandboxes:
             if key in self._running:
                 await self._running.pop(key)[1].aclose()
 
-    async def _start_node(self, stack: AsyncExitStack, home_name: str) -> ResidentSandbox:
+    async def _start_node(
+        self, stack: AsyncExitStack, rights: Rights, home_name: str
+    ) -> ResidentSandbox:
         if not self._isolation.enabled:
             return await self._start(stack, [], {})
         home = self._layout.directory / "homes" / home_name
         home.mkdir(parents=True, exist_ok=True)
-        etc = self._new_folder()
-        write_files(etc, ETC)
-        mounts = [*self._layout.node_mounts(home), *(Mount(etc / n, f"/etc/{n}") for n in ETC)]
-        return await self._start(stack, mounts, {})
+        etc, files = self._new_folder(), ETC | client_files(self._forge)
+        write_files(etc, files)
+        mounts = [*self._layout.node_mounts(home), *(Mount(etc / n, f"/etc/{n}") for n in files)]
+        sandbox = await self._start(stack, mounts, client_environment(self._forge))
+        proxy = Proxy(sandbox, rights, self._isolation.private_hosts, self._forge, self._mirror)
+        stack.push_async_callback(proxy.close)
+        await proxy.start()
+        return sandbox
 
     async def _start(
         self, stack: AsyncExitStack, mounts: list[Mount], env: dict[str, str], owner: bool = False

@@ -5,7 +5,7 @@ Requests are length-prefixed `marshal` tuples, with file descriptors attached. A
 integers: the request's number, and an exit code or an errno.
 """
 
-# ruff: noqa: PTH
+# ruff: noqa: PTH103, PTH120, PTH208
 import _signal  # type: ignore[import-not-found]
 import _socket
 import errno

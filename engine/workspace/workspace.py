@@ -12,7 +12,7 @@ from pathlib import Path
 from engine.rights import Rights
 from engine.workspace.contract import Checkpoint, Places, Sandbox
 from engine.workspace.files import remove_tree, replace_file
-from engine.workspace.forge import Forge
+from engine.workspace.forge import Forge, Names
 from engine.workspace.git import checked_ref, in_thread
 from engine.workspace.keeper import SUBJECT, Keeper
 from engine.workspace.layout import Layout
@@ -61,7 +61,7 @@ class Workspace:
         # A user's folder needs a mirror only for a child or a push, and gets one of its own.
         self._mirror = mirror or Mirror(self._layout.directory / "mirror.git")
         self._records = Records(self._layout.directory)
-        self._sandboxes = Sandboxes(self._layout, isolation, self._note_write)
+        self._sandboxes = Sandboxes(self._layout, isolation, forge, self._mirror, self._note_write)
         self._repository = None
         if checkout is None:
             if mirror is None or base is None:
@@ -72,7 +72,7 @@ class Workspace:
                 base=base,
                 branch=branch,
                 base_branch=base_branch,
-                origin=forge.clone_url if forge else "http://forge.invalid/local/repository.git",
+                origin=forge.clone_url if forge else Names.of(None).git_url,
                 sandbox=self._sandboxes.default,
             )
         git = KeeperGit(self._sandboxes.keeper, self._layout.seen(self._layout.keeper, "keeper"))
@@ -126,6 +126,10 @@ class Workspace:
     def guarded(self, keep_new: bool) -> AbstractAsyncContextManager[Checkpoint]:
         """Undo what the block does to the checkpoint's files, and never commit its new ones."""
         return self._keeper.guarded(keep_new)
+
+    async def describe_changes(self, old: str, new: str, limit: int) -> str:
+        """How two checkpoints' trees differ, to be read: a summary, then a diff cut at `limit`."""
+        return await self._keeper.describe_changes(old, new, limit)
 
     async def adopt(self, commit: str) -> None:
         """Move the branch and index to a mirror commit that has the current tree."""

@@ -1,5 +1,7 @@
 import os
 import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -101,3 +103,32 @@ async def either(request, make):
 @pytest.fixture
 def files_of(mirror):
     return lambda tree: git(mirror.path, "ls-tree", "-rz", "--name-only", tree).split("\0")[:-1]
+
+
+@pytest.fixture
+def server():
+    """A loopback server. `answer` gives a request's status, headers and body; `seen` lists them."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def handle_any(self):
+            self.body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            httpd.seen.append(self)
+            status, headers, body = httpd.answer(self)
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(body)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        do_GET = do_POST = do_PUT = handle_any
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as httpd:
+        httpd.seen = []
+        httpd.answer = lambda request: (200, {}, request.body or b"reached")
+        httpd.url = f"http://127.0.0.1:{httpd.server_port}"
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()
