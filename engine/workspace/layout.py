@@ -16,6 +16,7 @@ class Layout:
     sources: Path
     checkout: Path | None
     sandboxed: bool
+    hidden: tuple[Path, ...]
 
     @property
     def worktree(self) -> Path:

@@ -71,8 +71,9 @@ def make_keeper(layout: Layout, mirror: Mirror | None) -> None:
         files |= {"objects/info/alternates": f"{theirs}/objects\n", **_shallow(theirs)}
         if (theirs / "info/exclude").is_file():
             files["info/exclude"] += os.fsdecode((theirs / "info/exclude").read_bytes())
-    if layout.directory.is_relative_to(layout.worktree):
-        files["info/exclude"] += f"\n{_pattern(str(layout.directory.relative_to(layout.worktree)))}"
+    for path in map(Path.resolve, layout.hidden):
+        if layout.worktree in path.parents:
+            files["info/exclude"] += f"\n{_pattern(str(path.relative_to(layout.worktree)))}"
     remove_tree(layout.keeper)
     write_files(layout.keeper, files)
 

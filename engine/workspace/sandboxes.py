@@ -107,11 +107,10 @@ class Sandboxes:
         layout, places = self._layout, self._layout.places
         # Always a new /tmp: bubblewrap makes mount points in it, and must meet no planted symlink.
         mounts = [Mount(self._new_folder(), "/tmp", writable=True), *layout.tree_mounts(), *mounts]
-        hidden = (*self._isolation.hidden, layout.directory)
         channel = await launch(
             places.worktree,
             base_environment(places, sandboxed=layout.sandboxed) | env,
-            Confinement(mounts, hidden, owner) if layout.sandboxed else None,
+            Confinement(mounts, layout.hidden, owner) if layout.sandboxed else None,
         )
         sandbox = ResidentSandbox(channel, places, layout.scratch, self._on_write)
         stack.push_async_callback(sandbox.close)

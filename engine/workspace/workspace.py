@@ -57,6 +57,7 @@ class Workspace:
             sources=sources_dir.resolve(),
             checkout=checkout.resolve() if checkout else None,
             sandboxed=isolation.enabled,
+            hidden=(*isolation.hidden, directory),
         )
         # A user's folder needs a mirror only for a child or a push, and gets one of its own.
         self._mirror = mirror or Mirror(self._layout.directory / "mirror.git")

@@ -70,11 +70,13 @@ async def make(tmp_path, origin, mirror):
     async def make(name="run", restore=None, **overrides):
         data = tmp_path / "data"
         own = "checkout" in overrides
+        if "base" not in overrides and not own:
+            overrides["base"] = await mirror.fetch(Remote(str(origin)), "refs/heads/main")
         settings = {
             "name": name,
             "directory": data / "runs" / name,
             "mirror": None if own else mirror,
-            "base": None if own else await mirror.fetch(Remote(str(origin)), "refs/heads/main"),
+            "base": None,
             "branch": "archon/work",
             "base_branch": "main",
             "state_dir": data / "state",
