@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -30,7 +30,7 @@ _WITH_LEVEL = re.compile(r"(#{1,6})\s+(.*)")
 
 
 class BadTable(Exception):
-    """The table cannot be read with certainty. The message gives the line, cause and fix."""
+    """The table cannot be read with certainty. The message gives the place, cause and fix."""
 
     def __init__(self, line: int, cause: str, fix: str) -> None:
         super().__init__(f"line {line}: {cause}. {fix}.")
@@ -49,18 +49,16 @@ class Table:
 
 def read_table(raw: bytes, name: str) -> Table:
     """`name` is the file's path, or "" for a node's output. Cells are trimmed, else as written."""
-    table = _table(_records(raw, name, strict=True))
-    if len(table.rows) > 1:
-        label, *sums = filter(None, table.rows[-1].cells)
-        if _TOTAL.fullmatch(label) and sums and all(map(_NUMBER.fullmatch, sums)):
-            cause = f"{label!r} could be a row, or the sum of the rows above it"
-            raise BadTable(table.rows[-1].line, cause, "Remove a sum; move a real row up")
+    with _errors_in(name):
+        table = _table(_records(raw, name, strict=True))
+        _refuse_total(table.rows)
     return table
 
 
 def count_rows(raw: bytes, name: str) -> int:
     """Rows below the header. Ragged rows and stray quotes count, though `read_table` refuses."""
-    return len(_records(raw, name, strict=False)) - 1
+    with _errors_in(name):
+        return len(_records(raw, name, strict=False)) - 1
 
 
 def headings(text: str) -> list[str]:
@@ -80,6 +78,15 @@ def has_section(text: str, wanted: str) -> bool:
 def count_lines(text: str) -> int:
     """Blank lines do not count, so padding cannot pass a gate."""
     return sum(1 for line in io.StringIO(text, newline=None) if line.strip())
+
+
+@contextmanager
+def _errors_in(name: str) -> Iterator[None]:
+    try:
+        yield
+    except BadTable as error:
+        error.args = (f"{name or 'The output'}, {error}",)
+        raise
 
 
 def _records(raw: bytes, name: str, *, strict: bool) -> list[Row]:
@@ -138,6 +145,14 @@ def _table(records: list[Row]) -> Table:
     if unnamed or any(len(row.cells) > width for row in rows):
         rows = [Row(line, tuple(cells[index] for index in named)) for line, cells in rows]
     return Table(tuple(names[index] for index in named), rows)
+
+
+def _refuse_total(rows: list[Row]) -> None:
+    if len(rows) > 1:
+        label, *sums = filter(None, rows[-1].cells)
+        if _TOTAL.fullmatch(label) and sums and all(map(_NUMBER.fullmatch, sums)):
+            cause = f"{label!r} could be a row, or the sum of the rows above it"
+            raise BadTable(rows[-1].line, cause, "Remove a sum; move a real row up")
 
 
 def _delimited(text: str, *, strict: bool, tabs: bool) -> list[Row]:

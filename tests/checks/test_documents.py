@@ -105,7 +105,7 @@ def test_escaped_pipes_and_empty_cells():
         (b"a,,c\n1,2,3\n", "t.csv", "line 1: column 2 has no name, and line 2"),
         (b"a,b\n1,2\na,b\n", "t.csv", "line 3: the header is repeated"),
         (b"a,b\nx,2\ny,3\nTotal,5\n", "t.csv", "line 4: 'Total' could be a row, or the sum"),
-        (b"a,b\n1,2\n3,caf\xe9\n", "t.csv", "line 3: the bytes are not UTF-8"),
+        (b"a,b\n1,2\n3,caf\xe9\n", "t.csv", "^t.csv, line 3: the bytes are not UTF-8"),
         (b"a,b\n1,\x002\n", "t.csv", "line 2: there is a control character"),
         (b'a,b\n1,"open\n2,x\n', "t.csv", "line 2: a quote is never closed"),
         (b'a,b\n1,"x"y\n', "t.csv", "line 2: text follows a closing quote"),
