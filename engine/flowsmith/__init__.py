@@ -1,0 +1,1 @@
+"""Turns a flowsmith flow into a workflow."""
