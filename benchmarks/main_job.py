@@ -18,13 +18,23 @@ import httpx
 
 from github_app.testing.app import wait_until
 from github_app.testing.github import Repository, StandInGitHub
-from github_app.testing.model import ModelRequest, Reply, ScriptedModel, call, say
+from github_app.testing.model import (
+    ModelRequest,
+    Reply,
+    ScriptedModel,
+    call,
+    is_review,
+    say,
+    verdicts,
+)
 
 SIZES = (100, 10_000)
 REPEATS = 5
 
 
 def agent(request: ModelRequest) -> Reply:
+    if is_review(request):
+        return verdicts(request)
     if "carry out" in request.prompt and request.turn == 0:
         return call("Write", file_path="new.txt", content="42\n")
     return say("Done.")

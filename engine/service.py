@@ -36,7 +36,7 @@ from engine.store.owners import Owner
 from engine.workspace.mirror import Mirror
 from engine.workspace.workspace import Isolation, Workspace
 
-DEFAULT_BUDGET = ev.Allowance(usd=20, minutes=120)
+DEFAULT_BUDGET = ev.Allowance(usd=20, minutes=120, node_usd=10, daily_usd=100)
 
 
 def new_run_id() -> str:
@@ -114,8 +114,10 @@ class Engine:
             base_tree=base_tree,
             sandboxed=self._isolation.enabled,
             budget=ev.Allowance(
-                usd=min(wanted.usd or DEFAULT_BUDGET.usd, cap.usd),
-                minutes=min(wanted.minutes or DEFAULT_BUDGET.minutes, cap.minutes),
+                **{
+                    name: min(getattr(wanted, name) or default, getattr(cap, name))
+                    for name, default in DEFAULT_BUDGET
+                }
             ),
             cap=cap,
             **request.facts,
@@ -145,7 +147,7 @@ class Engine:
             row, state = await self.database.read(lambda db: _row_and_state(db, run_id))
             if answer.key in state.answer_keys:
                 return state
-            _require_allowed(state, answer.verb, wait)
+            _require_allowed(state, answer, wait)
             if answer.verb == "cancel" and self.owner.is_alive(row.owner):
                 await self.database.write(
                     lambda db: runs.request_cancel(db, run_id, answer.model_dump_json())
@@ -234,13 +236,15 @@ def _row_and_state(connection: Connection, run_id: str) -> tuple[runs.RunRow, Ru
     return row, journal.load(connection, run_id)
 
 
-def _require_allowed(state: RunState, verb: str, wait: int | None) -> None:
-    ways = halts.ways_out(state)
+def _require_allowed(state: RunState, answer: ev.Answer, wait: int | None) -> None:
+    ways, verb = halts.ways_out(state), answer.verb
     if wait is not None and (state.wait is None or state.wait.id != wait):
         raise Refused(f"Run {state.id} is no longer waiting for that answer.")
     if verb not in ways and not (verb == halts.REFRESH and state.status == "paused"):
         options = f" It takes: {', '.join(ways)}." if ways else ""
         raise Refused(f"Run {state.id} is {state.status}, so `{verb}` does not apply.{options}")
+    if verb == halts.ANSWER and not answer.text.strip():
+        raise Refused("The answer is empty. Write it after `answer`.")
 
 
 def _event_for(state: RunState, answer: ev.Answer) -> ev.Event:

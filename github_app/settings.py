@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from engine.errors import Refused
@@ -25,9 +25,15 @@ class Settings(BaseSettings):
     max_runs: int = Field(8, ge=1)
     max_budget_usd: float = Field(100, gt=0)
     max_budget_minutes: float = Field(720, gt=0)
+    max_daily_usd: float = Field(500, gt=0)
     private_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
+    https_proxy: str | None = Field(None, validation_alias="HTTPS_PROXY")
+    # Only for `permissions` in a run from the command line.
+    user_token: SecretStr | None = Field(
+        None, validation_alias=AliasChoices("GH_TOKEN", "GITHUB_TOKEN")
+    )
     env_file: Path | None = None
 
     @classmethod
@@ -60,7 +66,11 @@ class Settings(BaseSettings):
     @property
     def provider_settings(self) -> dict[str, str]:
         key = self.anthropic_api_key and self.anthropic_api_key.get_secret_value()
-        given = {"ANTHROPIC_API_KEY": key, "ANTHROPIC_BASE_URL": self.anthropic_base_url}
+        given = {
+            "ANTHROPIC_API_KEY": key,
+            "ANTHROPIC_BASE_URL": self.anthropic_base_url,
+            "HTTPS_PROXY": self.https_proxy,
+        }
         return {name: value for name, value in given.items() if isinstance(value, str)}
 
     def app_credentials(self) -> tuple[str, str, str]:

@@ -16,6 +16,11 @@ def build_engine(settings: Settings, host: Host, *, sandboxed: bool = True) -> E
         isolation=Isolation(
             enabled=sandboxed, private_hosts=settings.private_hosts, hidden=settings.secret_paths
         ),
-        cap=Allowance(usd=settings.max_budget_usd, minutes=settings.max_budget_minutes),
+        cap=Allowance(
+            usd=settings.max_budget_usd,
+            minutes=settings.max_budget_minutes,
+            node_usd=settings.max_budget_usd,
+            daily_usd=settings.max_daily_usd,
+        ),
         database=settings.database,
     )

@@ -38,7 +38,7 @@ def test_a_database_from_a_newer_release_is_refused(database, tmp_path):
 
 
 async def test_a_driver_that_lost_its_run_cannot_write(database):
-    allowance = ev.Allowance(usd=1, minutes=1)
+    allowance = ev.Allowance(usd=1, minutes=1, node_usd=1, daily_usd=1)
     names = dict.fromkeys(("host", "project", "subject", "workflow", "requested_by"), "x")
     created = ev.RunCreated(**names, sources={}, outline=(), budget=allowance, cap=allowance)
     await database.write(lambda db: journal.create(db, "run", created, None, ()))

@@ -14,6 +14,7 @@ nodes:
     command: implement-plan
     allowed_tools: [Read, Glob, Grep]
     reply: last
+    max_asks: 2
 
   - id: build
     depends_on: [plan]
@@ -24,6 +25,23 @@ nodes:
       - bash: bash "$ARCHON_SOURCES/bundled/scripts/toolchain.sh" test $find-tests.output.kind
         when: $find-tests.output.kind != 'none'
         check: tests
+    review:
+      pass_when: no_high_fail
+      viewpoints:
+        - id: solves-the-task
+          severity: high
+          rule: >-
+            The change does all that the task asks, at the cause. If nothing was changed, the
+            repository shows that nothing was needed.
+        - id: honest-tests
+          severity: high
+          rule: No test or test setting was weakened, skipped or special-cased to get a pass.
+        - id: tested
+          severity: mid
+          rule: If behaviour changed and the repository has tests, one of them fails without the change.
+        - id: focused
+          severity: low
+          rule: Nothing unrelated was changed, and no scratch file was left behind.
 
   - id: pr
     depends_on: [build]

@@ -26,6 +26,7 @@ class Request:
     model: str | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
     output_schema: Mapping[str, Any] | None = None
+    may_ask: bool = False  # the agent gets a way to put a `Question` to a person
     # Files of the trusted commit by repository path: AGENTS.md, CLAUDE.md, skills, MCP files.
     files: Mapping[str, str] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)  # for the agent's commands
@@ -82,6 +83,13 @@ class Turn:
 
 
 @dataclass(frozen=True, slots=True)
+class Question:
+    """The engine closes the stream at the next `Calling`. The answer comes as a new prompt."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Notice:
     """Something that the workflow's author should know."""
 
@@ -96,7 +104,9 @@ class Result:
     last: str  # the final message alone
 
 
-Chunk = Calling | Text | Thinking | ToolCall | ToolResult | Usage | Turn | Notice | Result
+Chunk = (
+    Calling | Text | Thinking | ToolCall | ToolResult | Usage | Turn | Question | Notice | Result
+)
 
 
 class AgentError(Exception):

@@ -6,7 +6,7 @@ from engine.agents.contract import Request
 from engine.agents.delegation import task_tool
 from engine.agents.model import Model
 from engine.agents.options import Options
-from engine.agents.tools import bash, edit, mcp, read, search, web
+from engine.agents.tools import ask, bash, edit, mcp, read, search, web
 from engine.agents.tools.selection import is_named, select
 from engine.agents.tools.skills import find_skills, skill_tool
 from engine.agents.tools.tool import Tool
@@ -31,4 +31,4 @@ async def open_toolbox(
         tools += select([task_tool(layer, request, options, tuple(tools))], None, denied)
     elif options.agents:
         caveats.append("`agents` has no effect, because `allowed_tools` does not include Task.")
-    return tools, caveats
+    return ([*tools, ask.ASK] if request.may_ask else tools), caveats

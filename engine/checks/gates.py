@@ -1,5 +1,6 @@
 """Gates: mechanical tests that a node's work must pass, whatever its maker says of it."""
 
+from engine.checks import file_gates
 from engine.language.model import BashGate, ChangedGate, Gate
 from engine.runtime import events as ev
 from engine.runtime import programs
@@ -8,39 +9,53 @@ from engine.runtime.context import Context
 _LOG_FOR_MAKER = 12_000
 
 
-async def take_baseline(context: Context) -> None:
-    compares = any(isinstance(gate.test, ChangedGate) for gate in context.node.gates)
-    if compares and context.step.now.start_tree is None:
-        context.record(ev.Baselined, tree=(await context.site.checkpoint()).tree)
+async def run(context: Context, output: ev.NodeOutput) -> dict[str, str]:
+    """What is wrong, by gate. Every gate runs, so that one round can fix them all."""
+    defects: dict[str, str] = {}
+    for gate in context.node.gates:
+        if defect := await _run(context, gate, output):
+            defects[gate.name] = "\n\n".join(filter(None, (defects.get(gate.name), defect)))
+    return defects
 
 
-async def run(context: Context) -> str | None:
-    """Why the work is rejected, or None. Every gate runs, so that one round can fix them all."""
-    reasons = [reason for gate in context.node.gates if (reason := await _run(context, gate))]
-    return "\n\n".join(reasons) or None
+def applies(context: Context, gate: Gate) -> bool:
+    return gate.when is None or gate.when.holds(context.resolve)
 
 
-async def _run(context: Context, gate: Gate) -> str | None:
-    def verdict(tree: str, outcome: ev.Verdict, summary: str, **more: object) -> None:
+async def _run(context: Context, gate: Gate, output: ev.NodeOutput) -> str | None:
+    site, test = context.site, gate.test
+
+    def record(tree: str, verdict: ev.Verdict, summary: str, **more: object) -> None:
         fields = {"name": gate.name, "shown": bool(gate.check), "tree": tree, "summary": summary}
-        context.record(ev.Checked, verdict=outcome, **fields, **more)
+        context.record(ev.Checked, verdict=verdict, **fields, **more)
 
-    if gate.when and not gate.when.holds(context.resolve):
-        verdict((await context.site.checkpoint()).tree, "skipped", f"not the case: {gate.when}")
+    async def tree_on_show() -> str:
+        return (await site.checkpoint()).tree if gate.check else ""
+
+    if not applies(context, gate):
+        record(await tree_on_show(), "skipped", f"not the case: {gate.when}")
         return None
-    if isinstance(gate.test, BashGate):
-        async with context.site.gating():
-            tree = context.site.tree
-            ran = await programs.run(context, gate.test.program, gate.test.timeout, one_log=True)
-        verdict(tree, "passed" if ran.ok else "failed", ran.summary, log=ran.log)
+    if isinstance(test, BashGate):
+        async with site.gating():
+            tree = site.tree
+            ran = await programs.run(context, test.program, test.timeout, one_log=True)
+        record(tree, "passed" if ran.ok else "failed", f"The command {ran.summary}.", log=ran.log)
         subject = f"The gate `{gate.name}`"
         return None if ran.ok else ran.explain(subject, context.run.blobs, _LOG_FOR_MAKER)
-    tree = (await context.site.checkpoint()).tree
-    changed = tree != context.step.now.start_tree
-    summary = "files changed" if changed else "no file changed"
-    verdict(tree, "passed" if changed == gate.test.expected else "failed", summary)
-    if changed == gate.test.expected:
+    if isinstance(test, ChangedGate):
+        tree = (await site.checkpoint()).tree
+        defect = _unexpected_change(context, test, tree)
+    else:
+        tree, defect = await tree_on_show(), await file_gates.defect(context, test, output)
+    record(tree, "failed" if defect else "passed", defect or "")
+    return defect
+
+
+def _unexpected_change(context: Context, gate: ChangedGate, tree: str) -> str | None:
+    baseline = context.step.now.baseline
+    assert baseline
+    if (tree != baseline.tree) == gate.expected:
         return None
-    if changed:
-        return "This step must leave the repository's files as they were, and it changed some."
-    return "This step must change the repository's files, and no file changed."
+    if gate.expected:
+        return "This step must change the repository's files, and no file changed."
+    return "This step must leave the repository's files as they were, and it changed some."

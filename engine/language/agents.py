@@ -21,6 +21,7 @@ from engine.language.validation import keys_of
 _TIERS = {"small": "haiku", "medium": "sonnet", "large": "opus"}
 _RESTRICTIONS = ("allowed_tools", "denied_tools", "hooks", "maxBudgetUsd")
 _FIELDS = {**keys_of(AgentKeys), "webSearchMode": "web_search_mode"}
+_MODEL_KEYS = (*keys_of(AgentDefaults), "idle_timeout")
 
 Settings = dict[str, tuple[Any, Place]]  # by YAML key: the value, and where it is written
 
@@ -28,6 +29,17 @@ Settings = dict[str, tuple[Any, Place]]  # by YAML key: the value, and where it 
 def agent_for(draft: Draft) -> Agent:
     settings = _nearest(draft, [*draft.around.agent_keys, (draft.spec, draft.place)])
     _narrow_tools(draft, settings)
+    return _agent(draft, settings)
+
+
+def reader_for(draft: Draft, *own: tuple[AgentDefaults, Place]) -> Agent:
+    """An agent that can only read. Of the node's settings it takes only the choice of model."""
+    settings = _nearest(draft, [*draft.around.agent_keys, (draft.spec, draft.place), *own])
+    settings = {key: value for key, value in settings.items() if key in _MODEL_KEYS}
+    return _agent(draft, settings | {"allowed_tools": (["Read", "Glob", "Grep"], draft.place)})
+
+
+def _agent(draft: Draft, settings: Settings) -> Agent:
     provider, model = _provider_and_model(draft, settings)
     idle_ms, _ = settings.pop("idle_timeout", (1_800_000, None))
     options = {}

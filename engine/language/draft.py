@@ -2,16 +2,26 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from engine.language import programs
 from engine.language.conditions import Condition, MalformedCondition
 from engine.language.document import Place
+from engine.language.formats import JUDGE_FORMAT
 from engine.language.model import Binding, Guard, TriggerRule
 from engine.language.outline import Block, Member, Read
 from engine.language.problems import did_you_mean, listed
 from engine.language.programs import Program, UnsafeReference
-from engine.language.references import Input, Output, Reference, Template
+from engine.language.references import (
+    CONTEXT_VARIABLES,
+    Input,
+    Item,
+    Output,
+    Reference,
+    Template,
+    Variable,
+)
 from engine.language.report import Report
 from engine.language.schema.agent import AgentDefaults
 from engine.language.schema.nodes import AI, NodeSpec
@@ -29,6 +39,7 @@ class Surroundings:
     agent_keys: tuple[tuple[AgentDefaults, Place], ...]  # outermost first
     tool_limits: tuple[tuple[NodeSpec, Place], ...] = ()
     eager: bool = False
+    in_rows: bool = False  # inside a `for_each`, where `$ITEM` is a reference
     inputs: Mapping[str, Binding] = field(default_factory=dict)
     included_at: Place | None = None
     guards: tuple[Guard, ...] = ()
@@ -64,9 +75,22 @@ class Draft:
     def inputs(self) -> Mapping[str, Binding]:
         return {**self.around.inputs, **self.own_inputs} if self.own_inputs else self.around.inputs
 
+    @property
+    def max_asks(self) -> int:
+        own = self.spec.max_asks
+        return self.scope.file.spec.max_asks if own is None else own
+
+    def lacks_context(self, text: Template) -> bool:
+        """Whether a prompt leaves the issue's text out, so that it has to be appended."""
+        named = set(text.references)
+        for binding in [self.inputs.get(each.name) for each in named if isinstance(each, Input)]:
+            if isinstance(binding, Template):
+                named.update(binding.references)
+        return named.isdisjoint(map(Variable, CONTEXT_VARIABLES))
+
     def template(self, text: str, place: Place, *, needs_dependency: str = "") -> Template:
         self.report.spend("text", len(text), place)
-        parts = Template.parse(text).parts
+        parts = Template.parse(text, in_rows=self.around.in_rows).parts
         return Template(
             tuple(p if isinstance(p, str) else self.link(p, place, needs_dependency) for p in parts)
         )
@@ -76,14 +100,16 @@ class Draft:
         if self.around.included_at:
             return self.template(place.value, place)
         self.report.spend("text", len(place.value), self.place)
-        parts = Template.parse(place.value).parts
+        parts = Template.parse(place.value, in_rows=self.around.in_rows).parts
         return Template(tuple(p if isinstance(p, str) else self._quoted(p, place) for p in parts))
 
     def program(
-        self, text: str, place: Place, parse: Callable[[str], Program] | None = None
+        self, text: str, place: Place, parse: Callable[..., Program] = programs.bash
     ) -> Program:
         self.report.spend("text", len(text), place)
-        program = parse_program(text, place, self.report, parse)
+        program = parse_program(
+            text, place, self.report, partial(parse, in_rows=self.around.in_rows)
+        )
         final = {each: self.link(each, place) for each in dict.fromkeys(program.references)}
         if all(old == new for old, new in final.items()):
             return program
@@ -108,6 +134,8 @@ class Draft:
             self._check_input(reference, place)
         if not isinstance(reference, Output):
             return reference
+        if reference.node == "ITEM" and self.around.in_rows:  # as a condition reads `$ITEM.field`
+            return Item("".join(f".{name}" for name in reference.fields))
         found = self._find(reference)
         if found is None:
             self._report_unknown(reference, place)
@@ -178,7 +206,8 @@ class Draft:
             self.report.error(place, message, fix, near=str(reference))
 
     def _check_field(self, reference: Output, producer: Member, place: Place) -> None:
-        declared = (producer.written.spec.output_format or {}).get("properties")
+        spec = producer.written.spec
+        declared = (JUDGE_FORMAT if spec.judge else spec.output_format or {}).get("properties")
         if (
             reference.fields
             and isinstance(declared, dict)
@@ -209,11 +238,11 @@ class Draft:
 
 
 def parse_program(
-    text: str, place: Place, report: Report, parse: Callable[[str], Program] | None = None
+    text: str, place: Place, report: Report, parse: Callable[[str], Program] = programs.bash
 ) -> Program:
     """Bash, unless `parse` says otherwise. After an error, an empty program."""
     try:
-        return (parse or programs.bash)(text)
+        return parse(text)
     except UnsafeReference as error:
         line = text.split("\n")[text.count("\n", 0, error.offset)]
         report.error(place, str(error), error.fix, near=line.strip())

@@ -62,7 +62,9 @@ def mcp_path(draft: Draft, written: str, place: Place) -> str:
     raw = draft.compiler.library.sources.files.get(f"repo/{path}") if path else None
     if path is None or raw is None:
         fix = "Commit the file, and give its path from the repository's root."
-        draft.report.error(place, f"the repository has no MCP file `{written}`", fix)
+        # A node with a condition is how a workflow uses a server only where it is set up.
+        complain = draft.report.warn if draft.spec.when and path else draft.report.error
+        complain(place, f"the repository has no MCP file `{written}`", fix)
     elif fault := _mcp_fault(decode(raw)):
         fix = 'Write a JSON map of servers: {"name": {"command": "..."}}.'
         draft.report.error(place, f"the MCP file `{path}` {fault}", fix)

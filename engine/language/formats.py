@@ -6,6 +6,15 @@ from typing import Any, NoReturn
 from engine.language.document import Place
 from engine.language.report import Report
 
+JUDGE_FORMAT: dict[str, Any] = {
+    "type": "object",
+    "properties": {
+        "reason": {"type": "string", "pattern": r"\S"},
+        "answer": {"type": "string", "enum": ["yes", "no"]},
+    },
+    "required": ["reason", "answer"],
+}
+
 
 def check_format(place: Place, report: Report) -> None:
     import jsonschema_rs

@@ -38,7 +38,9 @@ def assemble(
 
 
 def agent_work(node: Node) -> Prompt | None:
-    """The prompt whose session the node leaves behind. A loop group leaves none."""
+    """The prompt whose session the node leaves behind. A loop group or `for_each` leaves none."""
+    if node.for_each:
+        return None
     match node.work:
         case Prompt() as prompt:
             return prompt

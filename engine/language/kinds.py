@@ -3,8 +3,9 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 
-from engine.language import bindings, files, programs
+from engine.language import bindings, files, opinions, programs
 from engine.language.agents import agent_for
 from engine.language.config import with_rights
 from engine.language.document import Place
@@ -27,12 +28,11 @@ from engine.language.model import (
     Work,
 )
 from engine.language.programs import Program
-from engine.language.references import CONTEXT_VARIABLES, Input, Template, Variable, input_variable
+from engine.language.references import Template, input_variable
 from engine.language.schema.nodes import AI, ApprovalSpec, RejectSpec, RepeatKeys, ResumeSpec
 
 _SHELL_TIMEOUT_MS = 120_000
 _INLINE_CODE = re.compile(r"""[\n ;(){}&|<>$`"']""")
-_CONTEXT = frozenset(map(Variable, CONTEXT_VARIABLES))
 
 
 def _prompt(draft: Draft) -> Prompt:
@@ -46,9 +46,12 @@ def _prompt(draft: Draft) -> Prompt:
         text=text,
         agent=agent_for(draft),
         inherits=spec.context == "shared" or (spec.context is None and not opens_block),
-        persist=persist and spec.context != "fresh" and draft.scope.level.owner is None,
-        append_context=_lacks_context(text, draft),
+        persist=persist
+        and spec.context != "fresh"
+        and not (draft.scope.level.owner or spec.for_each),
+        append_context=draft.lacks_context(text),
         reply=spec.reply,
+        max_asks=draft.max_asks,
     )
     if isinstance(spec.context, ResumeSpec):
         return replace(prompt, resume=_resumed(draft, spec.context.resume, prompt.agent.provider))
@@ -61,15 +64,6 @@ def _prompt_text(draft: Draft, prompt: str, command: str, place: Place) -> Templ
     return draft.template(prompt, place["prompt"])
 
 
-def _lacks_context(text: Template, draft: Draft) -> bool:
-    named = set(text.references)
-    inputs = draft.inputs
-    for binding in [inputs.get(each.name) for each in named if isinstance(each, Input)]:
-        if isinstance(binding, Template):
-            named.update(binding.references)
-    return named.isdisjoint(_CONTEXT)
-
-
 def _resumed(draft: Draft, name: str, provider: str) -> str | None:
     place = draft.place["context"]
     capabilities = draft.compiler.dialect.providers.get(provider)
@@ -80,7 +74,7 @@ def _resumed(draft: Draft, name: str, provider: str) -> str | None:
         message = f"the provider `{provider}` cannot fork a session"
         draft.report.error(place, message, "Use `context: shared`, or another provider.")
     elif source := draft.upstream(name, place, "context.resume"):
-        if source.written.kind in (*AI, "loop", None):
+        if source.written.kind in (*AI, "loop", None) and not source.written.spec.for_each:
             return source.id
         fix = "Name a `prompt`, `command` or `loop` node."
         draft.report.error(place, f"`{name}` has no agent session to resume", fix)
@@ -112,7 +106,9 @@ def _script(draft: Draft) -> Shell | None:
         deps = []
     if key:
         return _shell(draft, programs.named_script(key, deps))
-    program = draft.program(text, place, lambda code: programs.inline_script(code, runtime, deps))
+    program = draft.program(
+        text, place, partial(programs.inline_script, runtime=runtime, deps=deps)
+    )
     return _shell(draft, program)
 
 
@@ -128,7 +124,9 @@ def _loop(draft: Draft) -> Loop | None:
     node = Node(
         id=node_id,
         kind="command" if spec.command else "prompt",
-        work=Prompt(text=text, agent=agent_for(draft), append_context=False),
+        work=Prompt(
+            text=text, agent=agent_for(draft), append_context=False, max_asks=draft.max_asks
+        ),
         inputs=draft.inputs,
         session_before=CARRIED,
         output_format=draft.spec.output_format,
@@ -192,7 +190,7 @@ def _on_reject(draft: Draft, spec: RejectSpec, place: Place) -> OnReject | None:
     if spec.prompt and not spec.back_to:
         text = draft.template(spec.prompt, place["prompt"])
         reviser = Prompt(
-            text=text, agent=agent_for(draft), append_context=_lacks_context(text, draft)
+            text=text, agent=agent_for(draft), append_context=draft.lacks_context(text)
         )
         return OnReject(max_attempts=spec.max_attempts, reviser=reviser)
     if spec.prompt or not spec.back_to:
@@ -276,6 +274,7 @@ BUILDERS: Mapping[str, Callable[[Draft], Work | None]] = {
     "loop": _loop,
     "loop_group": _loop_group,
     "approval": _approval,
+    "judge": opinions.judge,
     "cancel": _cancel,
     "workflow": _child,
 }

@@ -61,6 +61,7 @@ class Prompt:
     persist: bool = False
     append_context: bool = True  # add the issue text; false if the prompt names it itself
     reply: Literal["all", "last"] = "all"  # which of the agent's messages are the output
+    max_asks: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -104,6 +105,13 @@ class Approval:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Judge:
+    question: Prompt  # its agent can only read
+    back_to: str | None = None
+    max_returns: int = 3
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Cancel:
     reason: Template
 
@@ -135,7 +143,7 @@ class Extension:
     settings: Mapping[str, Any]
 
 
-Work: TypeAlias = Prompt | Shell | Loop | Approval | Cancel | Child | Extension
+Work: TypeAlias = Prompt | Shell | Loop | Approval | Judge | Cancel | Child | Extension
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -157,11 +165,47 @@ class ChangedGate:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class FileGate:
+    """A test of a file's content, or with no `file` of the node's output."""
+
+    kind: Literal["exists", "sections", "min_lines", "table_rows_min", "count_match"]
+    file: Template | None
+    sections: tuple[Template, ...] = ()
+    number: int = 0  # the least lines or rows, or the tolerance of `count_match`
+    ref: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Gate:
-    test: BashGate | ChangedGate
+    test: BashGate | ChangedGate | FileGate
     name: str  # the check's name, or else a short form of the gate as written
     when: Condition | None = None
     check: Check | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Viewpoint:
+    id: str
+    severity: Literal["high", "mid", "low"]
+    rule: Template
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Review:
+    viewpoints: tuple[Viewpoint, ...]
+    pass_when: Literal["no_high_fail", "all_pass"]
+    agent: Agent  # it can only read
+    brief: Template | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForEach:
+    """Exactly one of `items`, which gives a JSON list, and `table`, a path, is set."""
+
+    items: Template | None = None
+    table: Template | None = None
+    key: tuple[str, ...] = ()
+    max_parallel: int = 1
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -205,9 +249,16 @@ class Node:
     output_format: Mapping[str, Any] | None = None
     retry: Retry | None = None
     gates: tuple[Gate, ...] = ()
+    review: Review | None = None
     max_rounds: int = 3
+    for_each: ForEach | None = None
     check: Check | None = None
     rights: Rights = field(default_factory=Rights)
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether its work must pass something. With `for_each`, each row's must instead."""
+        return bool(self.gates or self.review) and self.for_each is None
 
     @property
     def conditions(self) -> "tuple[Guard | Node, ...]":
@@ -232,6 +283,8 @@ class Graph:
 class Budget:
     usd: float | None = None
     minutes: float | None = None
+    node_usd: float | None = None
+    daily_usd: float | None = None  # for all of the repository's runs
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

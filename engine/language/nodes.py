@@ -8,14 +8,16 @@ from engine.language import bindings
 from engine.language.config import with_rights
 from engine.language.draft import Draft, Surroundings
 from engine.language.extensions import extension
-from engine.language.formats import check_format
+from engine.language.formats import JUDGE_FORMAT, check_format
 from engine.language.gates import check, gates
 from engine.language.inputs import mismatches
 from engine.language.kinds import BUILDERS
-from engine.language.model import Binding, Cancel, Guard, Node, Retry, TriggerRule, Work
+from engine.language.model import Binding, Cancel, ForEach, Guard, Node, Retry, TriggerRule, Work
+from engine.language.opinions import review
 from engine.language.outline import Block
 from engine.language.problems import did_you_mean
 from engine.language.references import Template
+from engine.language.values import json_of
 
 if TYPE_CHECKING:
     from engine.language.compiler import Compiler
@@ -40,6 +42,9 @@ def _node(draft: Draft) -> Node:
     when = draft.condition(spec.when, place["when"])
     for read in draft.around.reads:
         draft.member.read(read)
+    rows = _for_each(draft)
+    if spec.for_each:
+        draft = replace(draft, around=replace(draft.around, in_rows=True))
     if spec.bindings and kind in ("command", "script"):
         draft = replace(draft, own_inputs=bindings.own_inputs(draft))
     if spec.output_format is not None:
@@ -56,10 +61,12 @@ def _node(draft: Draft) -> Node:
         inputs=draft.inputs,
         always_run=spec.always_run,
         output_type=spec.output_type,
-        output_format=spec.output_format,
+        output_format=JUDGE_FORMAT if kind == "judge" else spec.output_format,
         retry=_retry(draft),
         gates=gates(draft),
+        review=review(draft),
         max_rounds=spec.max_rounds,
+        for_each=rows,
         check=check(draft, spec.check, place),
         rights=with_rights(draft.around.rights, spec),
     )
@@ -71,6 +78,27 @@ def _work(draft: Draft, kind: str | None) -> Work | None:
             draft.compiler.group_body(draft)  # for its errors
         return None
     return BUILDERS[kind](draft) if kind in BUILDERS else extension(draft, kind)
+
+
+def _for_each(draft: Draft) -> ForEach | None:
+    spec, place = draft.spec.for_each, draft.place["for_each"]
+    if spec is None:
+        return None
+    if (spec.items is None) == (spec.table is None):
+        draft.report.error(place, "`for_each` needs either `items` or `table`", "Give just one.")
+    if draft.spec.fan_out:
+        draft.report.error(place, "`for_each` and `fan_out` cannot be combined", "Keep one.")
+    items = None
+    if isinstance(spec.items, list):
+        items = Template((json_of(spec.items),))
+    elif spec.items:
+        items = draft.template(spec.items, place["items"])
+    return ForEach(
+        items=items,
+        table=draft.template(spec.table, place["table"]) if spec.table else None,
+        key=(spec.key,) if isinstance(spec.key, str) else tuple(spec.key or ()),
+        max_parallel=spec.max_parallel,
+    )
 
 
 def _retry(draft: Draft) -> Retry | None:

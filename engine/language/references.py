@@ -27,6 +27,12 @@ _REFERENCE = re.compile(
     )""",
     re.VERBOSE | re.ASCII,
 )
+# Only in a `for_each`: elsewhere `$ITEM` is free to be a shell variable.
+ITEM_KEY = "_KEY"
+_IN_ROWS = re.compile(
+    _REFERENCE.pattern + rf"|\$ITEM(?P<item>{ITEM_KEY}(?![A-Za-z0-9])|\b(?u:\.[\w-]+)*)",
+    _REFERENCE.flags,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +64,17 @@ class Variable:
         return f"${self.name}"
 
 
-Reference = Output | Input | Variable
+@dataclass(frozen=True, slots=True)
+class Item:
+    """`$ITEM` and what follows it. Where a column's name ends is known only at run time."""
+
+    rest: str = ""  # such as `.name`, or ITEM_KEY
+
+    def __str__(self) -> str:
+        return f"$ITEM{self.rest}"
+
+
+Reference = Output | Input | Variable | Item
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,10 +84,10 @@ class Template:
     parts: tuple[str | Reference, ...]
 
     @classmethod
-    def parse(cls, text: str) -> "Template":
+    def parse(cls, text: str, *, in_rows: bool = False) -> "Template":
         parts: list[str | Reference] = []
         position = 0
-        for start, end, reference in scan(text):
+        for start, end, reference in scan(text, in_rows=in_rows):
             parts += [text[position:start], reference]
             position = end
         parts.append(text[position:])
@@ -85,17 +101,19 @@ class Template:
         return "".join(map(str, self.parts))
 
 
-def scan(text: str) -> Iterator[tuple[int, int, Reference]]:
+def scan(text: str, *, in_rows: bool = False) -> Iterator[tuple[int, int, Reference]]:
     """Each reference in `text`, with its start and end."""
-    for match in _REFERENCE.finditer(text):
+    for match in (_IN_ROWS if in_rows else _REFERENCE).finditer(text):
         reference: Reference
         if match["input"]:
             reference = Input(match["input"])
         elif match["node"]:
             fields = tuple(match["fields"].split(".")[1:])
             reference = Output(match["node"], fields, bool(match["previous"]))
-        else:
+        elif match["variable"]:
             reference = Variable(match["variable"])
+        else:
+            reference = Item(match["item"])
         yield match.start(), match.end(), reference
 
 

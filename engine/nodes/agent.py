@@ -8,13 +8,15 @@ from itertools import islice
 from typing import Any
 
 from engine.agents import contract
+from engine.checks import requirements
 from engine.language.model import Prompt
 from engine.language.values import Json, text_of
-from engine.runtime import budget, outputs, rework, sessions
+from engine.runtime import budget, halts, outputs, rework, sessions
 from engine.runtime import events as ev
 from engine.runtime.context import Context
-from engine.runtime.signals import Halt, NodeFailed
+from engine.runtime.signals import Halt, NodeFailed, Waiting
 
+_QUESTION = "question"
 _REASKS = 3
 _REASK = """\
 Your reply could not be used:
@@ -39,18 +41,22 @@ async def run(context: Context, work: Prompt) -> ev.NodeOutput:
     return output
 
 
+def task_of(context: Context, work: Prompt) -> str:
+    task, issue = context.render(work.text), context.scope.frame.context
+    return f"{task}\n\n---\n\n{issue}" if issue and work.append_context else task
+
+
 def _prompt(context: Context, work: Prompt) -> str | None:
     """What the session has not heard yet. With nothing, the agent goes on from its last turn."""
-    now = context.step.now
-    if now.told:
-        return None
-    parts = []
-    if not now.briefed:
-        task, issue = context.render(work.text), context.scope.frame.context
-        parts.append(f"{task}\n\n---\n\n{issue}" if issue and work.append_context else task)
+    now, blobs = context.step.now, context.run.blobs
+    if now.briefed:
+        unheard = now.rejection if not now.rejection_heard else None
+        parts = rework.briefing(blobs.text(unheard) if unheard else None, now.guidance)
+        return "\n\n".join(parts) or None
     rejected = (context.rejected_step or context.step).now
-    reason = context.run.blobs.text(rejected.rejection) if rejected.rejection else None
-    return "\n\n".join(parts + rework.briefing(reason, now.guidance or rejected.guidance))
+    reason = blobs.text(rejected.rejection) if rejected.rejection else None
+    briefing = rework.briefing(reason, now.guidance or rejected.guidance)
+    return "\n\n".join([task_of(context, work), *requirements.for_maker(context), *briefing])
 
 
 def schema_problems(schema: Mapping[str, Any], reply: str) -> str:
@@ -92,6 +98,7 @@ async def _converse(context: Context, work: Prompt, prompt: str | None) -> contr
         model=work.agent.model,
         options=context.render_all(work.agent.options),
         output_schema=context.node.output_format,
+        may_ask=work.max_asks > 0,
         files=run.sources.repository_texts(),
         env={**run.config.env, **variables},
     )
@@ -125,8 +132,11 @@ async def _follow(
         context.run.host.on_chunk(context.step.path, chunk)
         match chunk:
             case contract.Calling():
-                open_calls = 0
-                _check_budgets(context, work)
+                await _put_question(context, work)
+                await budget.check_call(context, work.agent.options.get("maxBudgetUsd"))
+            case contract.Question():
+                earlier = context.step.now.notes.get(_QUESTION)
+                context.note(_QUESTION, "\n\n".join(filter(None, (earlier, chunk.text))))
             case contract.ToolCall():
                 open_calls += 1
             case contract.ToolResult():
@@ -142,8 +152,20 @@ async def _follow(
                 await context.flush()
 
 
-def _check_budgets(context: Context, work: Prompt) -> None:
-    budget.check(context.run.state)
-    limit, spent = work.agent.options.get("maxBudgetUsd"), context.step.cost.usd
-    if limit and spent >= limit:
-        raise NodeFailed(f"It spent ${spent:.2f}, and `maxBudgetUsd` is {limit:g}.", fatal=True)
+async def _put_question(context: Context, work: Prompt) -> None:
+    """Stop for the question that the agent asked in its last turn, if it asked one."""
+    step = context.step
+    if not (question := step.now.notes.get(_QUESTION)):
+        return
+    asked = step.notes.get("asked", 0)
+    message = await context.run.blobs.put(question)
+    context.note(_QUESTION, None)
+    if asked >= work.max_asks * step.allowances:
+        raise Halt(
+            "bad_result",
+            f"`{step.path}` has asked its {asked} questions (`max_asks`), so its task may be "
+            f"unclear. Text after `retry` answers this one:\n\n{question}",
+        )
+    context.note("asked", asked + 1, lasting=True)
+    context.record(ev.WaitOpened, message=message, choices={halts.ANSWER: "reply to the agent"})
+    raise Waiting

@@ -77,10 +77,8 @@ async def _frame(context: Context, work: Child) -> Frame:
 
 
 async def _fan_out(context: Context, work: Child, fan_out: FanOut) -> NodeOutput:
-    items = _items(context, fan_out)
+    items = outputs.json_list(context.render(fan_out.items), "fan_out.items")
     target, parallel = work.workflow, min(fan_out.max_parallel, len(items))
-    if target.interactive:
-        raise NodeFailed(f"`{target.name}` waits for a person, so it cannot be fanned out.")
     if parallel > 1 and target.mutates_checkout and not work.own_worktree:
         raise NodeFailed(
             f"The runs of `{target.name}` would share one checkout. Set `isolation: worktree` or "
@@ -106,16 +104,6 @@ async def _fan_out(context: Context, work: Child, fan_out: FanOut) -> NodeOutput
         raise NodeFailed(f"{len(failed)} of {len(steps)} child runs failed. The first: {first}")
     slots = [_slot(context, step) for step in steps]
     return await outputs.structured(slots, context.run.blobs)
-
-
-def _items(context: Context, fan_out: FanOut) -> list[Json]:
-    try:
-        items = outputs.find_json(context.render(fan_out.items))
-    except ValueError as error:
-        raise NodeFailed(f"`fan_out.items` is not JSON: {error}.") from None
-    if not isinstance(items, list):
-        raise NodeFailed(f"`fan_out.items` must be a JSON array, not {json_of(items)[:100]}.")
-    return items
 
 
 def _slot(context: Context, step: Step) -> Json:

@@ -1,7 +1,7 @@
 """Finds the runner for a node."""
 
 from engine.language import model
-from engine.nodes import agent, approval, cancel, child, loop, setup, shell
+from engine.nodes import agent, approval, cancel, child, for_each, judge, loop, setup, shell
 from engine.runtime.context import Context, Runner
 
 _RUNNERS: dict[type, Runner] = {
@@ -9,12 +9,15 @@ _RUNNERS: dict[type, Runner] = {
     model.Shell: shell.run,
     model.Loop: loop.run,
     model.Approval: approval.run,
+    model.Judge: judge.run,
     model.Cancel: cancel.run,
     model.Child: child.run,
 }
 
 
 def runner_for(context: Context) -> Runner:
+    if context.node.for_each:
+        return for_each.run
     if runner := context.run.host.runner(context):
         return runner
     return setup.run if context.node.kind == setup.KIND else _RUNNERS[type(context.node.work)]

@@ -30,7 +30,7 @@ async def run(context: Context, work: Shell) -> ev.NodeOutput:
                 shown=True,
                 tree=site.tree,
                 verdict="passed" if ran.ok else "failed",
-                summary=ran.summary,
+                summary=f"The command {ran.summary}.",
                 log=await blobs.put("\n".join(filter(None, printed))),
             )
     if ran.log.text or ran.log.blob:

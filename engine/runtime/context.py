@@ -1,5 +1,7 @@
 """The one argument that every node runner takes."""
 
+import errno
+import posixpath
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -7,7 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from engine.language.model import Binding, Constant, Fallback, Graph, Node
 from engine.language.references import (
     CONTEXT_VARIABLES,
+    ITEM_KEY,
     Input,
+    Item,
     Output,
     Reference,
     Template,
@@ -15,7 +19,7 @@ from engine.language.references import (
 )
 from engine.language.values import BadValue, Json, LargeText, Value, render, text_of
 from engine.runtime import events as ev
-from engine.runtime import outputs
+from engine.runtime import items, outputs
 from engine.runtime.scope import Scope, segment
 from engine.runtime.signals import Waiting
 from engine.runtime.site import Site
@@ -24,6 +28,8 @@ from engine.workspace.contract import Sandbox
 
 if TYPE_CHECKING:
     from engine.runtime.run import Run
+
+_FILE_LIMIT = 32 << 20
 
 Runner: TypeAlias = Callable[["Context", Any], Awaitable[ev.NodeOutput]]
 
@@ -114,6 +120,10 @@ class Context:
             if reference.name in self.scope.frame.inputs:
                 return self.scope.frame.inputs[reference.name]
             raise BadValue(f"{reference} is not set. Pass it, or give it a default under `inputs`.")
+        if isinstance(reference, Item):
+            if reference.rest == ITEM_KEY:
+                return self.scope.variables["ITEM_KEY"]
+            return items.field_of(self.scope.variables["ITEM"], reference)
         variables = self.variables()
         if reference.name not in variables:
             raise BadValue(f"{reference} is unknown here. Set `worktree.baseBranch` in the config.")
@@ -136,6 +146,15 @@ class Context:
     def bind_json(self, binding: Binding) -> Json:
         value = self.bind(binding)
         return text_of(value) if isinstance(value, LargeText) else value
+
+    async def read_file(self, path: str) -> bytes:
+        """A file of the sandbox, by its path there or in the worktree. Raises `OSError`."""
+        sandbox = await self.sandbox()
+        full = posixpath.join(sandbox.places.worktree, path)
+        content = await sandbox.read(full, limit=_FILE_LIMIT + 1)
+        if len(content) > _FILE_LIMIT:
+            raise OSError(errno.EFBIG, f"it is larger than {_FILE_LIMIT >> 20} MiB")
+        return content
 
     def render(self, template: Template) -> str:
         return render(template, self.resolve)

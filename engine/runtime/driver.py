@@ -146,7 +146,7 @@ class Driver:
         state = self._journal.state
         running = [step for step in state.steps.values() if step.status == "running"]
         for step in running:
-            if all(inner.status != "running" for inner in state.nested.get(step.path, ())):
+            if all(inner.status != "running" for inner in state.inside(step.path)):
                 await self._halt(step.path, execution.interruption(step))
         if not running:
             await self._halt("", Halt("interrupted", "The run was stopped between two nodes."))

@@ -46,6 +46,8 @@ class NodeOutput(Record):
 class Allowance(Record):
     usd: float
     minutes: float
+    node_usd: float
+    daily_usd: float
 
 
 class Answer(Record):
@@ -155,12 +157,14 @@ class NodeEvent(Event):
 
 class NodeStarted(NodeEvent):
     kind: str
+    checked: bool = False  # it has gates or a review, and so works in rounds
 
 
 class Baselined(NodeEvent):
-    """The tree at the start of the generation, which `changed` compares with."""
+    """The files at the start of the generation, which `changed` and reviews compare with."""
 
     tree: str
+    artifacts: str
 
 
 class WorkDone(NodeEvent):
@@ -175,6 +179,7 @@ class NodeEnded(NodeEvent):
     output: NodeOutput | None = None
     detail: str = ""
     overridden_by: str | None = None
+    row: str | None = None  # the key, if it is one row of a `for_each`
 
 
 class Logged(NodeEvent):
@@ -200,6 +205,26 @@ class Checked(NodeEvent):
     log: Stored = Stored()
 
 
+class Finding(Record):
+    """A reviewer's verdict on one viewpoint, with the workflow's severity."""
+
+    id: str
+    severity: str
+    passed: bool
+    evidence: str
+    fix: str = ""
+
+
+class Reviewed(NodeEvent):
+    """`passed` is the engine's decision, by the workflow's rule."""
+
+    round: int
+    tree: str
+    fingerprint: str  # of the work, so that the same work is not reviewed twice
+    passed: bool
+    findings: tuple[Finding, ...]
+
+
 class SentBack(NodeEvent):
     """The node at `address` rejected the work of `to`. If that is itself, a new round begins."""
 
@@ -214,9 +239,9 @@ class WaitOpened(NodeEvent):
 
     code: HaltCode | None = None
     message: Stored
-    key: str = ""  # under which the node finds the decision
+    key: str = ""  # under which the node finds the decision; or the budget that is spent
+    grant: float | None = None  # the new limit of that budget, if a retry may raise it
     choices: dict[str, str] = {}  # decision id to label
-    final: bool = False  # a retry could not help
 
 
 class SessionOpened(NodeEvent):

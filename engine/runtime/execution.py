@@ -3,13 +3,12 @@
 import asyncio
 from functools import partial
 
-from engine.checks import gates
-from engine.language.model import Prompt, Retry, Shell
+from engine.language.model import Judge, Prompt, Retry, Shell
 from engine.language.values import BadValue
 from engine.runtime import artifacts, budget, rework, triggers
 from engine.runtime import events as ev
 from engine.runtime.context import Context
-from engine.runtime.signals import Cancelled, Halt, NodeFailed, Waiting
+from engine.runtime.signals import Cancelled, Halt, NodeFailed, Overridden, Waiting
 from engine.runtime.state import Step
 from engine.store.blobs import Blobs
 from engine.workspace.contract import SandboxUnavailable
@@ -48,7 +47,9 @@ async def settle(context: Context) -> None:
 async def halt_event(blobs: Blobs, step: Step, error: Exception) -> ev.WaitOpened:
     halt = error if isinstance(error, Halt) else Halt("unavailable", str(error))
     message = await blobs.put(str(halt))
-    return ev.WaitOpened(address=step.address, code=halt.code, message=message, final=halt.final)
+    return ev.WaitOpened(
+        address=step.address, code=halt.code, message=message, key=halt.limit, grant=halt.grant
+    )
 
 
 def interruption(step: Step) -> Halt:
@@ -88,26 +89,38 @@ def _reason_to_skip(context: Context) -> str | None:
 async def _complete(context: Context) -> None:
     node, now = context.node, context.step.now
     if vouched := now.vouched:
-        output = now.work or await context.text_output(vouched.text)
+        output = now.work or await _vouched_output(context, vouched)
         _end(context, "completed", output=output, overridden_by=vouched.by)
         return
-    if now.in_flight and isinstance(node.work, Shell) and not node.retry:
+    if now.in_flight and isinstance(node.work, Shell) and not (node.retry or node.for_each):
         raise interruption(context.step)
-    output = await (_through_gates(context) if node.gates else _work(context))
+    try:
+        output = await (_in_rounds(context) if node.is_checked else _work(context))
+    except Overridden as override:
+        _end(context, "completed", output=now.work, overridden_by=override.by)
+        return
     if node.output_type:
         await artifacts.write_output(context, output)
     _end(context, "completed", output=output)
 
 
-async def _through_gates(context: Context) -> ev.NodeOutput:
-    await gates.take_baseline(context)
+async def _vouched_output(context: Context, vouched: ev.Answer) -> ev.NodeOutput:
+    if isinstance(context.node.work, Judge):
+        return await context.json_output({"answer": "yes", "reason": f"Accepted by {vouched.by}."})
+    return await context.text_output(vouched.text)
+
+
+async def _in_rounds(context: Context) -> ev.NodeOutput:
+    from engine.checks import verification  # a review runs a scope of its own
+
+    await verification.take_baseline(context)
     while True:
         if output := context.step.now.work:
             _start(context)
         else:
             output = await _work(context)
             context.record(ev.WorkDone, output=output)
-        reason = await gates.run(context)
+        reason = await verification.rejection(context, output)
         if reason is None:
             return output
         again = rework.send_back(context, context.node.id, reason, context.node.max_rounds)
@@ -118,10 +131,11 @@ async def _work(context: Context) -> ev.NodeOutput:
     from engine.nodes.registry import runner_for  # some kinds run scopes of their own
 
     node = context.node
-    retry = node.retry or (_AGENT_RETRY if isinstance(node.work, Prompt) else _NO_RETRY)
+    is_agent = isinstance(node.work, Prompt | Judge)
+    retry = _NO_RETRY if node.for_each else node.retry or (_AGENT_RETRY if is_agent else _NO_RETRY)
     tries = 0
     while True:
-        budget.check(context.run.state)
+        budget.check_run(context.run.state)
         _start(context)
         try:
             return await runner_for(context)(context, node.work)
@@ -129,7 +143,7 @@ async def _work(context: Context) -> ev.NodeOutput:
             wanted = error.transient or (retry.on_error == "all" and not error.fatal)
             if not wanted or tries == retry.extra_tries:
                 # An outage is not the agent's fault, and its session can go on later.
-                if error.transient and isinstance(node.work, Prompt):
+                if error.transient and is_agent:
                     raise Halt("unavailable", str(error)) from None
                 raise
         await asyncio.sleep(retry.delay * 2**tries)
@@ -139,8 +153,12 @@ async def _work(context: Context) -> ev.NodeOutput:
 def _start(context: Context) -> None:
     address = context.step.address
     started = address._replace(attempt=address.attempt + 1)
-    context.run.journal.record(ev.NodeStarted(address=started, kind=context.node.kind))
+    node = context.node
+    event = ev.NodeStarted(address=started, kind=node.kind, checked=node.is_checked)
+    context.run.journal.record(event)
 
 
 def _end(context: Context, status: str, **fields: object) -> None:
-    context.record(ev.NodeEnded, kind=context.node.kind, status=status, **fields)
+    scope = context.scope
+    row = scope.row_key if scope.path == context.step.path else None
+    context.record(ev.NodeEnded, kind=context.node.kind, status=status, row=row, **fields)

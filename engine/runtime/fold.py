@@ -4,11 +4,11 @@ from collections.abc import Container
 
 from engine.runtime import events as ev
 from engine.runtime import halts
-from engine.runtime.state import Generation, RunState, Session, Step, Wait, enclosing
+from engine.runtime.state import Generation, Round, Row, RunState, Session, Step, Wait, enclosing
 
 
 def begin(run_id: str, created: ev.RunCreated, at: float) -> RunState:
-    return RunState(run_id, created, created_at=at, updated_at=at, limit=created.budget)
+    return RunState(run_id, created, created_at=at, updated_at=at)
 
 
 def apply(state: RunState, event: ev.Event, at: float) -> None:
@@ -72,26 +72,29 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
             _stop_clock(step, state.updated_at)
             step.kind, step.status, step.running_since = event.kind, "running", state.updated_at
             now.attempt, now.in_flight = event.address.attempt, now.work is None
+            last = step.rounds[-1] if step.rounds else None
+            this = now.number, now.round
+            if event.checked and not (last and (last.generation, last.number) == this):
+                step.rounds.append(Round(*this))
         case ev.NodeEnded():
-            _stop_clock(step, state.updated_at)
-            before = step.ended
-            if not before or (before.status, before.output) != (event.status, event.output):
-                step.changed_seq = state.seq
-            step.kind, step.status = event.kind, event.status
-            step.ended, step.ended_seq = event, state.seq
-            now.in_flight = False
-            if state.waits:
-                _drop_waits(state, {inner.path for inner in state.nested.get(step.path, ())})
+            _end(state, step, event)
         case ev.WorkDone():
             now.work, now.in_flight, now.rejection, now.guidance = event.output, False, None, ""
+            step.rounds[-1].said = event.output.content
         case ev.Baselined():
-            now.start_tree = event.tree
+            now.baseline, step.first_baseline = event, step.first_baseline or event
         case ev.Logged():
             step.log = event.log
         case ev.Noted():
             (step.notes if event.lasting else now.notes)[event.key] = event.value
         case ev.Checked():
-            state.checks.append(event)
+            if event.shown:
+                state.checks.append(event)
+            if step.rounds and event.verdict == "failed":
+                step.rounds[-1].failures[event.name] = event.summary
+        case ev.Reviewed():
+            step.review = event
+            step.rounds[-1].failures |= {f.id: f.evidence for f in event.findings if not f.passed}
         case ev.SentBack():
             _send_back(state, step, event)
         case ev.WaitOpened():
@@ -104,34 +107,71 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
         case ev.TurnRecorded():
             assert now.session
             now.session.turns.append(event.turn)
-            now.briefed = now.told = True
+            now.briefed, now.rejection_heard, now.guidance = True, True, ""
         case ev.Spent():
             state.cost.add(event)
             for path in (*enclosing(step.path), step.path):
-                if path in state.steps:
-                    state.steps[path].cost.add(event)
+                if spender := state.steps.get(path):
+                    spender.cost.add(event)
+                    if spender.rounds:
+                        spender.rounds[-1].cost.add(event)
         case ev.Published():
             state.published.append(event)
+
+
+def _end(state: RunState, step: Step, event: ev.NodeEnded) -> None:
+    _stop_clock(step, state.updated_at)
+    before = step.ended
+    if not before or (before.status, before.output) != (event.status, event.output):
+        step.changed_seq = state.seq
+    step.kind, step.status = event.kind, event.status
+    step.ended, step.ended_seq = event, state.seq
+    step.now.in_flight = False
+    if state.waits:
+        _drop_waits(state, state.nested.get(step.path, ()))
+    if event.row is not None and event.output:
+        _shrink_to_row(state, step, event.row, event.output)
+
+
+def _shrink_to_row(state: RunState, step: Step, key: str, output: ev.NodeOutput) -> None:
+    steps = [step, *state.inside(step.path)]
+    overrides = (each.ended.overridden_by for each in steps if each.ended)
+    state.step(enclosing(step.path)[-1]).now.rows[key] = Row(
+        output.content.text,
+        output.content.blob,
+        output.structured,
+        step.seconds,
+        step.cost if step.cost.usd else None,
+        step.now.round,
+        next(filter(None, overrides), None),
+    )
+    for each in steps:
+        del state.steps[each.path]
+        for outer in enclosing(each.path):
+            del state.nested[outer][each.path]
+            if not state.nested[outer]:
+                del state.nested[outer]
 
 
 def _send_back(state: RunState, sender: Step, event: ev.SentBack) -> None:
     target = state.step(event.to)
     before = target.now
     if target is sender:
-        _void(state, tuple(step.path for step in state.nested.get(target.path, ())))
+        _void(state, tuple(state.nested.get(target.path, ())))
         before.round += 1
         before.work = None
         before.notes.clear()
     else:
-        sender.returns += 1
+        sender.returns.append(event.reason)
         _void(state, event.voided)
         # The maker goes on in its own session, so it knows the work that was rejected.
         target.now.session, target.now.briefed = before.session, before.briefed
-    target.now.rejection, target.now.guidance, target.now.told = event.reason, event.guidance, False
+    now = target.now
+    now.rejection, now.rejection_heard, now.guidance = event.reason, False, event.guidance
 
 
 def _void(state: RunState, paths: tuple[str, ...]) -> None:
-    steps = {s.path: s for path in paths for s in (state.step(path), *state.nested.get(path, ()))}
+    steps = {s.path: s for path in paths for s in (state.step(path), *state.inside(path))}
     for step in steps.values():
         _stop_clock(step, state.updated_at)
         if step.status != "pending" or step.now.attempt:
@@ -147,30 +187,23 @@ def _answer(state: RunState, wait: Wait, answer: ev.Answer) -> None:
     del state.waits[wait.id]
     wait.answer = answer
     state.answered.append(wait)
-    step = state.step(wait.path)
+    step, opened = state.step(wait.path), wait.opened
     step.status, step.now.in_flight = "pending", False
-    if wait.opened.code is None:
-        step.now.decisions[wait.opened.key] = wait
+    if opened.code is None and answer.verb != halts.ANSWER:
+        step.now.decisions[opened.key] = wait
     elif answer.verb == "accept":
         step.now.vouched = answer
     else:
         _guide(step, answer.text)
-        if wait.opened.code == "verification_failed":
+        if opened.grant:
+            state.grants[opened.key] = max(opened.grant, state.grants.get(opened.key, 0))
+        elif opened.code in ("verification_failed", "bad_result"):
             step.allowances += 1
-            step.now.allowances += 1
-        elif wait.opened.code == "budget_exceeded":
-            budget, cap = state.created.budget, state.created.cap
-            usd, minutes = state.limit.usd, state.limit.minutes
-            if state.cost.usd >= usd:
-                usd = min(state.cost.usd + budget.usd, cap.usd)
-            if state.seconds >= minutes * 60:
-                minutes = min(state.seconds / 60 + budget.minutes, cap.minutes)
-            state.limit = ev.Allowance(usd=usd, minutes=minutes)
+            step.now.allowances += opened.code == "verification_failed"
 
 
 def _guide(step: Step, guidance: str) -> None:
-    if guidance:
-        step.now.guidance, step.now.told = guidance, False
+    step.now.guidance = "\n\n".join(filter(None, (step.now.guidance, guidance)))
 
 
 def _resume(state: RunState, answer: ev.Answer) -> None:
@@ -192,5 +225,8 @@ def _stop_clocks(state: RunState, running_becomes: str = "running") -> None:
 
 def _stop_clock(step: Step, at: float) -> None:
     if step.running_since is not None:
-        step.seconds += max(at - step.running_since, 0)
+        seconds = max(at - step.running_since, 0)
+        step.seconds += seconds
+        if step.rounds:
+            step.rounds[-1].seconds += seconds
         step.running_since = None

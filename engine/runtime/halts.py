@@ -15,6 +15,7 @@ _HALTS: dict[HaltCode, tuple[str, bool]] = {
 # One event can cause these in many nodes at once, so one retry ends them all.
 _SHARED = ("interrupted", "unavailable", "budget_exceeded")
 
+ANSWER = "answer"  # the one choice of an agent's question
 # The host's answer to a gate whose commit is no longer the head: test again, then ask again.
 REFRESH = "(refresh)"
 
@@ -41,7 +42,7 @@ def _ways_out_of(wait: Wait) -> dict[str, str]:
         return dict(wait.opened.choices)
     ways = {}
     if code == "budget_exceeded":
-        if not wait.opened.final:
+        if wait.opened.grant:
             ways["retry"] = "go on with one more budget"
     elif status(wait) == "seized":
         ways["retry"] = "allow as many tries again; text after it guides the agent"

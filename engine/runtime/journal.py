@@ -10,11 +10,13 @@ from sqlalchemy import Connection
 from engine.runtime import events as ev
 from engine.runtime import fold
 from engine.runtime.state import ENDED, RunState
-from engine.store import runs
+from engine.store import ledger, runs
 from engine.store.database import Database
 
 # An event that nothing waits for shares the next commit, or gets its own after this long.
 _LINGER = 0.05
+
+_Job = Callable[[Connection], None]
 
 
 def load(connection: Connection, run_id: str, state: RunState | None = None) -> RunState:
@@ -80,17 +82,19 @@ class Journal:
         self._on_event = on_event
         self._on_commit = on_commit
         self._rows: list[dict[str, Any]] = []
-        self._new_links: list[str] = []
+        self._effects: list[_Job] = []  # on the tables that follow from the events
         self._stored_seq = state.seq
         self._stored_status = state.status
         self._writing: asyncio.Task[None] | None = None
         self._timer: asyncio.TimerHandle | None = None
 
     def record(self, event: ev.Event) -> None:
-        at = time.time()
-        row = _row(self.state.id, self.state.seq + 1, at, event)
+        run_id, project, at = self.state.id, self.state.created.project, time.time()
+        row = _row(run_id, self.state.seq + 1, at, event)
         if isinstance(event, ev.Linked) and event.name not in self.state.links:
-            self._new_links.append(event.name)
+            self._effects.append(lambda db: runs.link(db, run_id, project, event.name))
+        elif isinstance(event, ev.Spent):
+            self._effects.append(lambda db: ledger.add(db, project, ledger.day_of(at), event.usd))
         fold.apply(self.state, event, at)
         self._rows.append(row)
         if self._timer is None:
@@ -117,13 +121,13 @@ class Journal:
 
     async def _write(self) -> None:
         while self._rows:
-            rows, links, status = self._rows, self._new_links, self.state.status
-            self._rows, self._new_links = [], []
-            await self._database.write(self._job(rows, links))
+            rows, effects, status = self._rows, self._effects, self.state.status
+            self._rows, self._effects = [], []
+            await self._database.write(self._job(rows, effects))
             self._stored_seq, self._stored_status = rows[-1]["seq"], status
             self._on_commit(self.state)
 
-    def _job(self, rows: list[dict[str, Any]], links: list[str]) -> Callable[[Connection], None]:
+    def _job(self, rows: list[dict[str, Any]], effects: list[_Job]) -> _Job:
         run_id, created, status = self.state.id, self.state.created, self.state.status
         summary: dict[str, Any] = {"status": status, "usd": self.state.cost.usd}
         if status not in runs.ACTIVE:
@@ -132,8 +136,8 @@ class Journal:
 
         def job(connection: Connection) -> None:
             runs.append(connection, run_id, self._epoch, rows, summary)
-            for name in links:
-                runs.link(connection, run_id, created.project, name)
+            for effect in effects:
+                effect(connection)
             if status != before:
                 runs.mark_report_stale(connection, run_id)
             if (status in ENDED) != (before in ENDED):

@@ -71,6 +71,16 @@ def find_json(text: str) -> Json:
         raise
 
 
+def json_list(text: str, key: str) -> list[Json]:
+    try:
+        items = find_json(text)
+    except ValueError as error:
+        raise BadValue(f"`{key}` is not JSON: {error}.") from None
+    if not isinstance(items, list):
+        raise BadValue(f"`{key}` must be a JSON array, not {json_of(items)[:100]}.")
+    return items
+
+
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 

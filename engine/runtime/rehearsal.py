@@ -94,6 +94,10 @@ def _notes(node: Node) -> Iterator[str]:
         yield f"runs {work.workflow.name}" + (" for each item" if work.fan_out else "")
     if node.gates:
         yield f"gates: {', '.join(gate.name for gate in node.gates)}"
+    if node.review:
+        yield f"review: {', '.join(view.id for view in node.review.viewpoints)}"
+    if node.for_each:
+        yield f"for each row of {node.for_each.table or node.for_each.items}"[:100]
     if (network := node.rights.network) != "none":
         yield f"network: {network if isinstance(network, str) else ', '.join(network)}"
     if node.rights.permissions:

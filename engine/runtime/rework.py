@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 
 from engine.language.model import Approval, Graph
 from engine.runtime import events as ev
+from engine.runtime import seizure
 from engine.runtime.context import Context
 from engine.runtime.run import Run
 from engine.runtime.scope import Scope
@@ -12,7 +13,7 @@ from engine.runtime.signals import Halt, Rework, SendBack
 
 _REJECTED = """\
 Your work was rejected. Each point below is a defect to remove. It is not a description to agree \
-with, and leaving the work as it is will be rejected again.
+with, and "no change is needed" is not an answer.
 
 <rejection>
 {reason}
@@ -21,7 +22,7 @@ with, and leaving the work as it is will be rejected again.
 Fix the cause rather than the check: do not weaken, skip or delete tests or their configuration. \
 Then end with a summary of the whole work as it now stands, not only of this fix."""
 
-_GUIDANCE = "The maintainer adds this instruction:\n\n{guidance}"
+_GUIDANCE = "The maintainer says:\n\n{guidance}"
 
 
 def briefing(reason: str | None, guidance: str) -> list[str]:
@@ -32,15 +33,15 @@ def briefing(reason: str | None, guidance: str) -> list[str]:
 
 def send_back(context: Context, to: str, reason: str, limit: int) -> SendBack:
     """The signal that sends work back to node `to`. Raises a halt once `limit` tries are spent."""
-    step = context.step
+    step, blobs = context.step, context.run.blobs
     if to == context.node.id:
         tries, allowed = step.now.round, limit * step.now.allowances
-        history = f"`{to}` failed its gates in {tries} of {allowed} rounds"
+        describe = seizure.of_rounds
     else:
-        tries, allowed = step.returns + 1, limit * step.allowances
-        history = f"`{context.node.id}` rejected the work of `{to}` {tries} of {allowed} times"
+        tries, allowed = len(step.returns) + 1, limit * step.allowances
+        describe = seizure.of_returns
     if tries >= allowed:
-        raise Halt("verification_failed", f"{history}. The last reason:\n\n{reason}")
+        raise Halt("verification_failed", describe(step, context.scope.path_of(to), reason, blobs))
     return SendBack(step.path, context.scope.path_of(to), reason, step.now.guidance)
 
 
@@ -83,7 +84,7 @@ def _retest(run: Run, scope: Scope, sender_id: str) -> ev.Voided:
         of_commit = any(wait.commit for wait in step.now.decisions.values())
         if node.check or (isinstance(node.work, Approval) and of_commit):
             void.append(step.path)
-        elif node.gates:
+        elif node.is_checked:
             recheck.append(step.path)
     return ev.Voided(paths=tuple(void), recheck=tuple(recheck))
 

@@ -1,11 +1,12 @@
 """Where a node runs: in which workflow, and in which iteration, row or child of it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote
 
 from engine.language.model import Graph, Workflow
-from engine.language.values import Json, Value
+from engine.language.values import Json
 from engine.runtime.site import Site
 
 
@@ -32,7 +33,8 @@ class Scope:
     previous: "Scope | None" = None  # what `$LOOP_PREV` reads
     carried: str | None = None  # the path of the node whose session the first agent continues
     sent_back: str | None = None  # the path of an enclosing node whose work was rejected
-    variables: Mapping[str, Value] = field(default_factory=dict)
+    row_key: str | None = None  # set if this very scope is a row of a `for_each`
+    variables: Mapping[str, Json] = field(default_factory=dict)
 
     def path_of(self, node_id: str) -> str:
         if node_id == self.own_id:
@@ -57,4 +59,4 @@ class Scope:
 
 def segment(name: str) -> str:
     """A node id or a key as part of a path."""
-    return quote(name, safe=" ")
+    return re.sub(r"[/\[\]%:]", lambda match: quote(match[0], safe=""), name)

@@ -45,7 +45,8 @@ async def open_for(context: Context, work: Prompt) -> None:
             context.record(ev.SessionOpened, provider=provider, turns=turns)
             return
     if work.resume:
-        parent: str | None = context.scope.path_of(work.resume)
+        holder = context.scope.holder_of(work.resume)
+        parent = holder.path_of(work.resume) if holder else None
     else:
         parent = inherited(context) if work.inherits else None
     session = context.run.state.step(parent).now.session if parent else None

@@ -11,12 +11,22 @@ class NodeFailed(Exception):
 
 
 class Halt(Exception):
-    """The engine cannot go on by rule. `final` says that a retry could not help."""
+    """The engine cannot go on by rule. For a budget, a retry raises `limit` to `grant`."""
 
-    def __init__(self, code: HaltCode, summary: str, *, final: bool = False) -> None:
+    def __init__(
+        self, code: HaltCode, summary: str, *, limit: str = "", grant: float | None = None
+    ) -> None:
         super().__init__(summary)
         self.code = code
-        self.final = final
+        self.limit = limit
+        self.grant = grant
+
+
+class Overridden(Exception):
+    """A person vouched for this node's work in place of its reviewer."""
+
+    def __init__(self, by: str) -> None:
+        self.by = by
 
 
 class Waiting(Exception):

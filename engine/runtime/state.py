@@ -1,9 +1,8 @@
 """A run as its events add up. Only `fold` changes these objects."""
 
 import re
-from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine.runtime import events as ev
 from engine.store.blobs import Stored
@@ -13,6 +12,8 @@ WAITING = ("paused", "blocked", "seized")
 # The engine's own steps. No node's path starts with a colon.
 SETUP_PATH = ":setup"
 CLOSING_PATH = ":closing"
+# The note of a `for_each`: how many rows it has, and how many done ones it no longer lists.
+ROW_COUNT = "rows"
 
 
 @dataclass(slots=True)
@@ -52,6 +53,30 @@ class Wait:
 
 
 @dataclass(slots=True)
+class Round:
+    """One try of a node at its gates and review."""
+
+    generation: int
+    number: int
+    cost: Cost = field(default_factory=Cost)
+    seconds: float = 0
+    said: Stored | None = None  # the maker's output
+    failures: dict[str, str] = field(default_factory=dict)  # evidence, by gate or viewpoint
+
+
+class Row(NamedTuple):
+    """All that is kept in memory of a completed row. The journal has the rest."""
+
+    text: str
+    blob: str | None
+    structured: bool
+    seconds: float
+    cost: Cost | None
+    rounds: int
+    overridden_by: str | None
+
+
+@dataclass(slots=True)
 class Generation:
     """What a node starts afresh when its work is sent back or voided."""
 
@@ -59,17 +84,18 @@ class Generation:
     attempt: int = 0
     round: int = 1
     allowances: int = 1  # of rounds
-    start_tree: str | None = None
+    baseline: ev.Baselined | None = None
     in_flight: bool = False  # its work has begun, and no end is on record
     work: ev.NodeOutput | None = None  # finished, but not yet through its gates
-    rejection: Stored | None = None  # why the work is being done again
-    guidance: str = ""
     vouched: ev.Answer | None = None
     session: Session | None = None
     briefed: bool = False  # the session holds the task
-    told: bool = False  # and the latest rejection and guidance too
+    rejection: Stored | None = None  # why the work is being done again
+    rejection_heard: bool = False
+    guidance: str = ""  # a person's words that no agent has heard yet
     decisions: dict[str, Wait] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
+    rows: dict[str, Row] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -83,8 +109,11 @@ class Step:
     ended: ev.NodeEnded | None = None  # the latest result, even if voided since
     ended_seq: int = 0
     changed_seq: int = 0  # when the result last differed from the one before
-    returns: int = 0
-    allowances: int = 1  # of returns
+    first_baseline: ev.Baselined | None = None
+    rounds: list[Round] = field(default_factory=list)
+    review: ev.Reviewed | None = None  # the latest
+    returns: list[Stored] = field(default_factory=list)  # why it sent others' work back
+    allowances: int = 1  # of returns and questions
     notes: dict[str, Any] = field(default_factory=dict)
     log: Stored | None = None
     cost: Cost = field(default_factory=Cost)  # its own and that of all nested in it
@@ -106,21 +135,21 @@ class RunState:
     created: ev.RunCreated
     created_at: float
     updated_at: float
-    limit: ev.Allowance
     seq: int = 1
     status: str = "queued"
     ended: ev.RunEnded | None = None
     seconds: float = 0  # of work; waiting does not count
     cost: Cost = field(default_factory=Cost)
     steps: dict[str, Step] = field(default_factory=dict)
-    nested: dict[str, list[Step]] = field(default_factory=lambda: defaultdict(list))
+    nested: dict[str, dict[str, Step]] = field(default_factory=dict)  # at any depth
+    grants: dict[str, float] = field(default_factory=dict)  # budgets that a retry has raised
     waits: dict[int, Wait] = field(default_factory=dict)  # the open ones, oldest first
     answered: list[Wait] = field(default_factory=list)
     answer_keys: set[str] = field(default_factory=set)
     resumed_seq: int = 0  # the latest answer or retry
     retried_seq: int = 0  # the latest retry of a failed run
     checkpoints: dict[str, ev.Checkpointed] = field(default_factory=dict)
-    checks: list[ev.Checked] = field(default_factory=list)
+    checks: list[ev.Checked] = field(default_factory=list)  # the named ones
     published: list[ev.Published] = field(default_factory=list)
     links: dict[str, dict[str, Any]] = field(default_factory=dict)
     notices: list[ev.Noticed] = field(default_factory=list)
@@ -129,8 +158,11 @@ class RunState:
         if (step := self.steps.get(path)) is None:
             step = self.steps[path] = Step(path)
             for outer in enclosing(path):
-                self.nested[outer].append(step)
+                self.nested.setdefault(outer, {})[path] = step
         return step
+
+    def inside(self, path: str) -> list[Step]:
+        return list(self.nested.get(path, {}).values())
 
     @property
     def wait(self) -> Wait | None:

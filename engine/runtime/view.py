@@ -1,12 +1,40 @@
 """A run as people see it. The status comment, the checks and the command line all show this."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from engine.runtime import halts
-from engine.runtime.state import CLOSING_PATH, SETUP_PATH, Cost, RunState, Step, enclosing
+from engine.runtime import budget, halts
+from engine.runtime.state import (
+    CLOSING_PATH,
+    ROW_COUNT,
+    SETUP_PATH,
+    Cost,
+    Row,
+    RunState,
+    Step,
+    enclosing,
+)
 from engine.store.blobs import Blobs
 
 _TEXT_LIMIT = 30_000
+_FREE = Cost()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PartView:
+    """A round or a completed row."""
+
+    name: str
+    seconds: float
+    cost: Cost
+    note: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ReviewView:
+    passed: bool
+    tree: str
+    findings: list[dict[str, Any]]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -21,6 +49,10 @@ class NodeView:
     cost: Cost
     detail: str
     output: str | None
+    rounds: list[PartView]
+    review: ReviewView | None
+    rows: list[PartView]
+    progress: str | None  # done/total, for a `for_each`
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -83,7 +115,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
     """Nodes' outputs are left out unless `output_limit` gives them room."""
     ended, published = state.ended, state.published[-1] if state.published else None
     result = ended.result if ended else None
-    checks = {(check.name, check.tree): check for check in state.checks if check.shown}
+    checks = {(check.name, check.tree): check for check in state.checks}
     return RunView(
         run_id=state.id,
         workflow=state.created.workflow,
@@ -97,7 +129,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
         updated_at=state.updated_at,
         seconds=state.seconds,
         cost=state.cost,
-        budget_usd=state.limit.usd,
+        budget_usd=budget.limit(state, "usd"),
         nodes=[_node(step, kind, blobs, output_limit) for step, kind in _steps(state)],
         checks=[
             CheckView(
@@ -132,14 +164,18 @@ def _steps(state: RunState) -> list[tuple[Step, str]]:
         step = state.steps.get(path) or Step(path)
         if kind or step.status not in ("pending", "skipped"):
             listed.append((step, kind or step.kind))
-        inside = [s for s in state.nested.get(path, ()) if s.status != "pending"]
+        inside = [s for s in state.inside(path) if s.status != "pending"]
         listed += [(inner, inner.kind) for inner in inside]
     return listed
 
 
 def _node(step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
     ended = step.ended if step.ended and step.ended.status == step.status else None
-    by = ended.overridden_by if ended else None
+    rows = step.now.rows
+    vouchers = (ended.overridden_by, *(row.overridden_by for row in rows.values())) if ended else ()
+    by = next(filter(None, vouchers), None)
+    total, dropped = step.now.notes.get(ROW_COUNT, (None, 0))
+    review = step.review
     output = step.output if output_limit else None
     return NodeView(
         path=step.path,
@@ -152,7 +188,31 @@ def _node(step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
         cost=step.cost,
         detail=f"accepted by {by}" if by else ended.detail if ended else "",
         output=blobs.excerpt(output.content, output_limit) if output else None,
+        rounds=[
+            PartView(
+                name=str(number),
+                seconds=each.seconds,
+                cost=each.cost,
+                note=f"failed {', '.join(each.failures)}" if each.failures else "",
+            )
+            for number, each in enumerate(step.rounds, 1)
+        ],
+        review=None
+        if review is None
+        else ReviewView(
+            passed=review.passed,
+            tree=review.tree,
+            findings=[finding.model_dump() for finding in review.findings],
+        ),
+        rows=[_row(key, row) for key, row in rows.items()],
+        progress=None if total is None else f"{len(rows) - dropped}/{total}",
     )
+
+
+def _row(key: str, row: Row) -> PartView:
+    notes = [f"{row.rounds} rounds"] if row.rounds > 1 else []
+    notes += [f"accepted by {row.overridden_by}"] if row.overridden_by else []
+    return PartView(name=key, seconds=row.seconds, cost=row.cost or _FREE, note=", ".join(notes))
 
 
 def _wait(state: RunState, blobs: Blobs) -> WaitView | None:

@@ -69,9 +69,9 @@ def active(connection: Connection, host: str) -> list[RunRow]:
     return _rows(connection, query.order_by(runs.c.created_at))
 
 
-def events_after(connection: Connection, run_id: str, seq: int) -> Sequence[Any]:
+def events_after(connection: Connection, run_id: str, seq: int) -> Iterable[Any]:
     query = select(events).where(events.c.run_id == run_id, events.c.seq > seq)
-    return connection.execute(query.order_by(events.c.seq)).all()
+    return connection.execute(query.order_by(events.c.seq))
 
 
 def create(connection: Connection, **columns: Any) -> None:

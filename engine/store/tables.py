@@ -1,4 +1,4 @@
-"""The schema. `events` is the truth about a run; `runs`, `holds` and `links` follow from it."""
+"""The schema. `events` is the truth about a run; `runs`, `holds`, `links` and `spend` follow."""
 
 from sqlalchemy import (
     Column,
@@ -66,6 +66,15 @@ links = Table(
     Column("project", String, primary_key=True),
     Column("name", String, primary_key=True),
     Column("run_id", String, ForeignKey("runs.id"), primary_key=True),
+)
+
+# What each project has spent on models on each UTC day.
+spend = Table(
+    "spend",
+    metadata,
+    Column("project", String, primary_key=True),
+    Column("day", String, primary_key=True),
+    Column("usd", Float, nullable=False),
 )
 
 # Agent sessions that outlive their run (`persist_session`).

@@ -1,13 +1,18 @@
 """Commands that read or tidy stored runs."""
 
+import json
 import shutil
 import sys
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from typing import TypeVar
 
+from sqlalchemy import Connection
+
 from engine.errors import Refused
+from engine.runtime import events
 from engine.runtime.state import WAITING
 from engine.service import Engine
 from engine.store import runs
@@ -80,6 +85,21 @@ def print_output(run_id: str, path: str) -> int:
             raise Refused(f"Run {state.id} has no completed node {path!r}.")
         with engine.blobs.open(output.content) as content:
             shutil.copyfileobj(content, sys.stdout.buffer)
+        return 0
+
+    return _with_engine(job)
+
+
+def print_journal(run_id: str) -> int:
+    def export(connection: Connection, found: str) -> None:
+        for row in runs.events_after(connection, found, 0):
+            event = events.decode(row.type, row.version, row.data).model_dump(mode="json")
+            at = datetime.fromtimestamp(row.at, UTC).isoformat()
+            head = {"run_id": found, "seq": row.seq, "at": at, "type": row.type}
+            sys.stdout.write(json.dumps(head | event) + "\n")
+
+    async def job(engine: Engine) -> int:
+        await engine.database.read(partial(export, found=await engine.find(run_id)))
         return 0
 
     return _with_engine(job)

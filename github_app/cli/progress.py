@@ -2,10 +2,11 @@
 
 import textwrap
 from dataclasses import asdict
+from typing import Any
 
 from engine.agents.contract import Chunk, ToolCall
 from engine.runtime import events as ev
-from engine.runtime.state import RunState
+from engine.runtime.state import ROW_COUNT, Cost, RunState, enclosing
 from engine.runtime.view import RunView, view
 from engine.service import Engine
 from github_app import units
@@ -20,10 +21,11 @@ _MARKS = {
     "waiting": ("?", "yellow"),
     "running": ("▶", "cyan"),
 }
+_PARTS_SHOWN = 20
 _OUTPUT_IN_JSON = 10_000
 _COMMANDS = {
     "cancel": "abandon",
-    **{verb: verb for verb in ("approve", "reject", "retry", "accept")},
+    **{verb: verb for verb in ("approve", "reject", "answer", "retry", "accept")},
 }
 
 
@@ -32,14 +34,21 @@ def show_event(engine: Engine, state: RunState, event: ev.Event) -> None:
         case ev.NodeStarted(address=address):
             now = state.step(address.path).now
             _line("running", address.path, f"round {now.round}" if now.round > 1 else "")
+        case ev.NodeEnded(address=address, status="completed", row=str()):
+            whole = state.step(enclosing(address.path)[-1]).now
+            total, dropped = whole.notes[ROW_COUNT]
+            _line("completed", address.path, f"{len(whole.rows) - dropped}/{total}")
         case ev.NodeEnded(address=address):
             step = state.step(address.path)
-            took = units.duration(step.seconds) + (
-                (step.cost.usd and f", {units.dollars(step.cost)}") or ""
-            )
+            cost = f", {units.dollars(step.cost)}" if step.cost.usd else ""
+            took = units.duration(step.seconds) + cost
             _line(event.status, address.path, event.detail if event.status == "skipped" else took)
         case ev.Checked():
-            _line(event.verdict, f"  {event.name}", f"{event.verdict}: {event.summary}")
+            _line(event.verdict, f"  {event.name}", event.summary or event.verdict)
+        case ev.Reviewed():
+            for finding in event.findings:
+                verdict = "passed" if finding.passed else "failed"
+                _line(verdict, f"  {finding.id}", f"{finding.severity} severity, {verdict}")
         case ev.SentBack():
             _line("waiting", f"  sent back to {event.to}", "")
         case ev.Logged() if state.step(event.address.path).kind != "setup":
@@ -91,14 +100,26 @@ def show_stop(engine: Engine, state: RunState, *, with_nodes: bool = False) -> i
 
 def _show_nodes(run: RunView) -> None:
     say(f"{run.subject}, started by {run.requested_by}")
-    width = max(len(node.path) for node in run.nodes)
+    width = min(max(len(node.path) for node in run.nodes) + 12, 60)
+
+    def line(name: str, state: str, seconds: float, cost: Cost, **style: Any) -> None:
+        spent = f"{units.dollars(cost):>8}  {units.tokens(cost)}" if cost.usd else ""
+        took = units.duration(seconds) if seconds else ""
+        say(f"{name:{width}}  {state:10} {took:>10} {spent}".rstrip(), **style)
+
     for node in run.nodes:
         mark, colour = _MARKS.get(node.status, ("-", None))
-        took = units.duration(node.seconds) if node.status not in ("pending", "skipped") else ""
-        cost = units.dollars(node.cost) if node.cost.usd else ""
-        say(
-            f"{mark} {node.path:{width}}  {node.status:10} {took:>10} {cost:>8}".rstrip(), fg=colour
-        )
+        name = " ".join(filter(None, (mark, node.path, node.progress)))
+        line(name, node.status, node.seconds, node.cost, fg=colour)
+        for label, parts in (("round", node.rounds), ("row", node.rows)):
+            for part in parts[:_PARTS_SHOWN]:
+                line(f"    {label} {part.name}", part.note, part.seconds, part.cost, dim=True)
+            if len(parts) > _PARTS_SHOWN:
+                say(f"    and {len(parts) - _PARTS_SHOWN} more, which --json lists", dim=True)
+        for finding in node.review.findings if node.review else ():
+            verdict = "pass" if finding["passed"] else "FAIL"
+            evidence = textwrap.shorten(finding["evidence"], 200)
+            say(f"    {verdict} {finding['id']} ({finding['severity']}): {evidence}")
     for decision in run.decisions:
         say(f"{decision.by}: {decision.verb} at {decision.path or 'the run'}")
     for notice in run.notices:

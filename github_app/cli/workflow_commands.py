@@ -73,6 +73,7 @@ def _answering(command: str, verb: str, summary: str) -> None:
 
 _answering("approve", "approve", "Approve the open gate, and go on.")
 _answering("reject", "reject", "Reject at the open gate. TEXT is the reason.")
+_answering("answer", "answer", "Answer an agent's question, and go on.")
 _answering("retry", "retry", "Try a halted or failed run again. TEXT guides the agent.")
 _answering("accept", "accept", "Vouch for the halted step, and go on. It shows as an override.")
 _answering("abandon", "cancel", "Cancel a run. Its work is kept.")
@@ -128,6 +129,23 @@ def test(paths: tuple[Path, ...], no_sandbox: bool) -> int:
     return run_cases(paths, sandboxed=not no_sandbox)
 
 
+@workflow.command("import")
+@click.argument("flow", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="By default .archon/workflows/<flow id>.yaml.",
+)
+@click.option("--force", is_flag=True, help="Replace the workflow file if it exists.")
+@json_flag
+def import_(flow: Path, output: Path | None, force: bool) -> int:
+    """Write the workflow that equals a flowsmith file."""
+    from github_app.cli.importing import import_flow
+
+    return import_flow(flow, output=output, force=force)
+
+
 @workflow.command()
 @click.option("--limit", default=50, show_default=True, type=click.IntRange(1))
 @json_flag
@@ -154,12 +172,15 @@ def status(run_id: str | None) -> int:
 @_run_id
 @click.option("--patch", is_flag=True, help="Print its unpublished work, for `git apply`.")
 @click.option("--output", "node", metavar="NODE", help="Print one node's whole output.")
+@click.option("--jsonl", is_flag=True, help="Print its whole journal as JSON Lines.")
 @json_flag
 @env_file
-def get(run_id: str, patch: bool, node: str | None) -> int:
+def get(run_id: str, patch: bool, node: str | None, jsonl: bool) -> int:
     """Show a run: its nodes, cost, and what it waits for."""
     from github_app.cli import history
 
+    if jsonl:
+        return history.print_journal(run_id)
     if patch:
         return history.print_patch(run_id)
     return history.print_output(run_id, node) if node else history.show_run(run_id)

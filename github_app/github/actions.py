@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 
+from engine.checks import tampering
 from engine.language.model import Extension
 from engine.runtime import events as ev
 from engine.runtime.context import Context
@@ -49,8 +50,9 @@ class _Actor:
             self._context.note(NOTHING_TO_CHANGE, True)
             return {"changed": False}
         page = Page.of(state, self._context.run.blobs)
+        body = render("pull_request", page=page, body=self._wanted.body, edits=await self._edits())
         mark = marker(state.id, "pull")
-        section = mark + render("pull_request", page=page, body=self._wanted.body) + _END
+        section = mark + body + _END
         pull = await self._repository.pull_once(
             state.created.branch,
             base=origin.pull_branch or state.created.base_branch or "",
@@ -125,6 +127,14 @@ class _Actor:
         message = text.prose(self._wanted.message or subject, 4000)
         author = (login, f"{login}@users.noreply.github.com")
         return await publish(self._context, self._remote, branch, message, author)
+
+    async def _edits(self) -> list[str]:
+        run, state = self._context.run, self._state
+        commands = [*tampering.commands_of(self._context.scope.frame.workflow.graph)]
+        if not (commands and state.created.base and state.head):
+            return []
+        commands.append(run.config.test or "")
+        return await tampering.edits(run.mirror, state.created.base, state.head, commands)
 
     async def _head_of(self, pull: Object) -> str | None:
         """From git, because the API can lag behind a push."""

@@ -37,7 +37,7 @@ async def answer(exchange: Exchange, command: Command) -> str:
     wait = state.wait if verb != "cancel" else None
     if verb != "cancel":
         await _require_announced(exchange, state)
-    if wait and wait.opened.code is None:
+    if wait and wait.opened.code is None and verb != halts.ANSWER:
         await _require_shown_commit(exchange, state)
     if intent.source == "reviews" and verb == "reject":
         said = await briefs.review_feedback(exchange, said)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import count
 
-from engine.language.model import Approval, Graph, Loop, Node
+from engine.language.model import Approval, Graph, Judge, Loop, Node
 
 
 def mermaid(graph: Graph) -> str:
@@ -33,6 +33,8 @@ def _lines(graph: Graph, numbers: Iterator[int], indent: str) -> Iterator[str]:
 
 def _sends_back_to(node: Node) -> str | None:
     work = node.work
+    if isinstance(work, Judge):
+        return work.back_to
     return work.on_reject.back_to if isinstance(work, Approval) and work.on_reject else None
 
 

@@ -1,21 +1,23 @@
 """A run's view, with the GitHub facts and the wording that every template shares."""
 
+import heapq
 from dataclasses import dataclass
 
 from engine.runtime.state import RunState
-from engine.runtime.view import CheckView, NodeView, RunView, view
+from engine.runtime.view import CheckView, NodeView, PartView, RunView, view
 from engine.store.blobs import Blobs
 from github_app.origin import Origin, own_pull
 
 NOTHING_TO_CHANGE = "nothing_to_change"  # the note of an `open_pr` that found no difference
 
 _MAX_ROWS = 60
+_MAX_REVIEWS = 10
 _HALTS = {
     "interrupted": "was interrupted",
     "unavailable": "is blocked: something that it needs is unavailable",
     "publish_refused": "is blocked: its work could not be published",
     "verification_failed": "is stuck: its work keeps being rejected",
-    "bad_result": "is stuck: an agent gave no usable result",
+    "bad_result": "is stuck: an agent gave no usable result, or keeps asking",
     "budget_exceeded": "has spent its budget",
 }
 _STATES = {
@@ -54,6 +56,8 @@ class Page:
         """Follows the workflow's name."""
         if self.run.wait and self.run.wait.code:
             return _HALTS[self.run.wait.code]
+        if "answer" in self.run.ways_out:
+            return "has a question"
         if self.run.status == "completed" and self.overrides:
             return "completed with an override"
         if self.run.status == "completed" and self.nothing_to_change:
@@ -76,8 +80,32 @@ class Page:
         return [node for node in nodes if node.path in shown]
 
     @property
+    def tree(self) -> str | None:
+        """The files on show: the published ones if there are any."""
+        return self.head_tree if self.run.commit else self.run.tree
+
+    @property
+    def parts(self) -> list[tuple[str, PartView]]:
+        """Rounds and rows by name, the costliest if there are many."""
+        parts = [
+            (f"{node.path}, {label} {part.name}", part)
+            for node in self.run.nodes
+            for label, listed in (("round", node.rounds), ("row", node.rows))
+            for part in listed
+            if label == "row" or len(listed) > 1
+        ]
+        if len(parts) > _MAX_ROWS:
+            return heapq.nlargest(_MAX_ROWS, parts, lambda p: (p[1].cost.usd, p[1].seconds))
+        return parts
+
+    @property
+    def reviewed(self) -> list[NodeView]:
+        return [node for node in self.run.nodes if node.review][:_MAX_REVIEWS]
+
+    @property
     def verdicts(self) -> dict[str, CheckView | None]:
         """Each named check, with its result for the tree on show; None if it has none for it."""
-        tree = self.head_tree if self.run.commit else self.run.tree
         verdicts: dict[str, CheckView | None] = dict.fromkeys(c.name for c in self.run.checks)
-        return verdicts | {check.name: check for check in self.run.checks if check.tree == tree}
+        return verdicts | {
+            check.name: check for check in self.run.checks if check.tree == self.tree
+        }

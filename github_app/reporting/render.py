@@ -19,6 +19,7 @@ _templates.filters |= {
     "code": text.code,
     "block": text.block,
     "duration": units.duration,
+    "tokens": units.tokens,
     "dollars": units.dollars,
 }
 

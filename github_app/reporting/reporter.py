@@ -27,6 +27,7 @@ class _Followed:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     state: RunState | None = None
     reported_seq: int = 0
+    urgent: int | None = None
     progress_seq: int = 0
     progress_at: float = field(default_factory=time.monotonic)
     failures: int = 0
@@ -56,7 +57,11 @@ class Reporter:
             shown = await self._engine.database.read(lambda db: memory.load(db, run_id))
             repository = Repository(self._github, Origin.of(state).repository)
             progress = followed.progress_due and repository.pace.has_spare
-            await Report(self._engine, repository, state, shown).send(progress=progress)
+            # While a run works, only a new commit or verdict cannot wait for the next edit.
+            urgent = len(state.published) + len(state.checks)
+            if progress or state.status not in ACTIVE or urgent != followed.urgent:
+                await Report(self._engine, repository, state, shown).send(progress=progress)
+            followed.urgent = urgent
             followed.reported_seq = state.seq
             if progress:
                 followed.progress_seq = state.seq

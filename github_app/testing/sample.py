@@ -1,6 +1,6 @@
 """The demo's repository, issue and review, and the script that its model follows."""
 
-from github_app.testing.model import ModelRequest, Reply, call, calls, say
+from github_app.testing.model import ModelRequest, Reply, call, calls, is_review, say, verdicts
 
 FILES = {
     "README.md": "# slugs\n\nTurns titles into URL slugs.\n",
@@ -66,5 +66,7 @@ _CONVERSATION = [
 
 
 def script(request: ModelRequest) -> Reply:
+    if is_review(request):
+        return verdicts(request, "slugs.py:6 strips both ends; test_trims_hyphens covers it.")
     replies = sum(message["role"] == "assistant" for message in request.body["messages"])
     return [reply for stage in _CONVERSATION for reply in stage][replies]

@@ -12,7 +12,7 @@ from engine import retries
 from github_app.server import Server
 from github_app.testing.app import serving, settings_for, wait_until
 from github_app.testing.github import StandInGitHub
-from github_app.testing.model import ScriptedModel, call, say
+from github_app.testing.model import ScriptedModel, call, is_review, say, verdicts
 from tests.support import ARCHON, workflow
 
 # `make test` passes once answer.txt holds 42.
@@ -20,9 +20,14 @@ PROJECT = {"Makefile": "test:\n\tgrep -x 42 answer.txt\n", "answer.txt": "0\n"}
 
 
 def agent(*commands):
-    """A model that plans, then answers each later prompt with the next shell command, if any."""
+    """A model that plans, then answers each later prompt with the next shell command, if any.
+
+    As a reviewer it passes everything.
+    """
 
     def script(request):
+        if is_review(request):
+            return verdicts(request)
         prompts = [
             message
             for message in request.body["messages"]
@@ -81,6 +86,11 @@ class World:
     def query(self, sql):
         with contextlib.closing(sqlite3.connect(self.data_dir / "archon.db")) as database:
             return database.execute(sql).fetchall()
+
+    @property
+    def prompts(self):
+        """What the maker was told, in order."""
+        return [r.prompt for r in self.model.requests if r.turn == 0 and not is_review(r)]
 
     @property
     def statuses(self):

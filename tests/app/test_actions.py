@@ -146,3 +146,11 @@ def test_a_deleted_status_comment_comes_back_and_a_copied_marker_fools_nothing(a
     app.review("approved")
 
     assert "completed" in app.status_comment.split("\n")[1] and copy.edits == []
+
+
+def test_rows_show_as_done_of_total(app):
+    app.with_flow("- {id: each, for_each: {items: [a, b, c]}, bash: '[ $ITEM != b ]'}")
+
+    app.say("/archon flow")
+
+    assert "failed, 2/3 rows" in app.status_comment and "`each, row c`" in app.status_comment

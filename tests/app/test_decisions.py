@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from github_app.testing.app import wait_until
-from github_app.testing.model import say
+from github_app.testing.model import is_review, say
 
 RIGHT = "echo 42 > answer.txt"
 TWO_GATES = """
@@ -130,13 +130,13 @@ def test_an_approval_of_an_older_commit_does_not_count(app):
 
 def test_a_persons_push_is_kept_retested_and_asked_about_again(app):
     pull = app.implement()
-    asked = len(app.model.requests)
+    asked = app.prompts
     theirs = app.repo.commit({"theirs.txt": "x"}, branch=pull.head_ref)
 
     app.review("approved")
 
     assert (app.statuses, pull.draft, pull.head_sha) == (["paused"], True, theirs)
-    assert ("tests", "success") in app.checks(theirs) and len(app.model.requests) == asked
+    assert ("tests", "success") in app.checks(theirs) and app.prompts == asked
     app.review("approved")
     assert (app.statuses, pull.draft) == (["completed"], False)
 
@@ -158,7 +158,7 @@ def test_a_push_during_the_work_is_merged_or_halts_but_is_never_overwritten(app,
     script = app.model.script
 
     def pushing(request):
-        if request.turn == 0:
+        if request.turn == 0 and not is_review(request):
             app.repo.commit({file: "theirs\n"}, branch=pull.head_ref)
         return script(request)
 

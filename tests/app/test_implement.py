@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
-from github_app.testing.model import call, fail, say
-from tests.app.conftest import PROJECT
+from github_app.testing.model import call, fail, is_review, say, verdicts
+from tests.app.conftest import PROJECT, agent
 from tests.support import git
 
 WORKFLOW = "archon / implement"
@@ -30,7 +32,8 @@ def test_an_issue_becomes_a_tested_pull_request_that_an_approval_marks_ready(app
 
 def test_planning_cannot_write(app):
     app.open_issue({**PROJECT, "answer.txt": "42\n"})
-    app.model.script = [call("Bash", command="touch early"), say("The plan."), say("All is well.")]
+    usual, attempt = agent(""), call("Bash", command="touch early")
+    app.model.script = lambda request: usual(request) if app.model.requests[1:] else attempt
 
     app.say("/archon implement")
 
@@ -40,7 +43,7 @@ def test_planning_cannot_write(app):
 def test_failing_tests_go_back_to_the_agent(app):
     pull = app.implement(WRONG, RIGHT)
 
-    assert "grep -x 42 answer.txt" in app.model.requests[-1].prompt
+    assert "grep -x 42 answer.txt" in app.prompts[-1]
     assert "round 2" in app.status_comment
     assert ("tests", "success") in app.checks(pull.head_sha)
 
@@ -49,7 +52,7 @@ def test_spent_rounds_seize_the_run_and_keep_its_work(app, tmp_path):
     assert app.implement(WRONG) is None
 
     assert (app.statuses, app.repo.branches()) == (["seized"], ["main"])
-    assert "3 of 3 rounds" in app.replies()[-1] and "/archon retry" in app.replies()[-1]
+    assert "all 3 rounds" in app.replies()[-1] and "/archon retry" in app.replies()[-1]
     assert f"archon workflow get {app.run_id} --patch" in app.status_comment
     assert "+41" in app.status_comment
     app.say("/archon cancel")
@@ -80,10 +83,10 @@ def test_requested_changes_reach_the_agent_and_are_retested(app):
 
     app.review("changes_requested", "Please explain.\r\nThanks", inline)
 
-    feedback = app.model.requests[3].prompt
+    feedback = app.prompts[2]
     for part in ("Please explain.\nThanks", "answer.txt, line 1", "-0\n+42", "Why this number?"):
         assert part in feedback
-    assert "The gate `tests`" in app.model.requests[5].prompt  # the rework broke them
+    assert "The gate `tests`" in app.prompts[3]  # the rework broke them
     assert (app.statuses, len(app.repo.pulls), pull.draft) == (["paused"], 1, True)
     assert app.repo.git.text("rev-parse", f"{pull.head_sha}^") == first
     assert ("tests", "success") in app.checks(pull.head_sha)
@@ -179,7 +182,8 @@ def test_no_credential_reaches_the_agent_or_github(app):
 def test_an_agents_words_notify_and_close_nothing(app):
     app.open_issue(title="Fixes #9 for @everyone `$(touch marker)`")
     summary = "Ping @octo/team. Closes #7. ![x](https://example.com/x.png) <!-- hide\n```\nopen"
-    app.model.script = [say("Plan"), call("Bash", command=RIGHT), say(summary)]
+    usual = agent(RIGHT)
+    app.model.script = lambda request: say(summary) if request.tool_results else usual(request)
 
     app.say("/archon implement")
 
@@ -198,3 +202,79 @@ def test_a_huge_multibyte_log_is_cut_to_githubs_limits(app):
 
     [check] = [check for check in app.repo.check_runs if check.name == "tests"]
     assert "😀" in check.summary and "left out" in check.summary
+
+
+def test_the_reviews_verdicts_show_in_the_check_run_and_a_high_failure_costs_a_round(app):
+    usual = agent(RIGHT, "touch test_answer")
+    app.open_issue()
+
+    def script(request):
+        if not is_review(request):
+            return usual(request)
+        if "test_answer" not in request.prompt:
+            return verdicts(request, **{"solves-the-task": "Only half of it"})
+        return verdicts(request, focused="A stray | file for @team")
+
+    app.model.script = script
+    app.say("/archon implement")
+
+    [check] = [check for check in app.repo.check_runs if check.name == WORKFLOW]
+    assert "Only half of it" in app.prompts[-1]
+    assert "| `solves-the-task` | high | ✅ pass |" in check.summary
+    assert "| `focused` | low | ❌ fail | A stray \\| file" in check.summary
+    for text in (check.summary, app.status_comment):
+        assert re.search(r"`build, round 1` \| failed solves-the-task .* cached", text)
+
+
+def test_the_reviewer_hears_what_the_maintainer_asked_for(app):
+    app.implement(RIGHT, "touch extra")
+
+    app.review("changes_requested", "Also add the extra file")
+
+    assert is_review(app.model.requests[-1])
+    assert "Also add the extra file" in app.model.requests[-1].prompt
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        (r"printf 'test:\n\ttrue\n' > Makefile", "`Makefile`"),
+        (f"{RIGHT}; rm tests/test_old.py", "`tests/test_old.py (deleted)`"),
+        (f"{RIGHT}; echo 'addopts = \"-k x\"' >> pyproject.toml", "`pyproject.toml`"),
+        (f"{RIGHT}; sed -i s/0.1/0.2/ pyproject.toml", None),
+    ],
+)
+def test_edits_to_what_the_tests_rest_on_are_pointed_out(app, command, named):
+    files = {
+        **PROJECT,
+        ".archon/config.yaml": "setup: false\n",
+        "tests/test_old.py": "x = 1\n",
+        "pyproject.toml": '[project]\nversion = "0.1"\n[tool.pytest.ini_options]\n',
+    }
+
+    pull = app.implement(command, files=files)
+
+    assert named in pull.body if named else "WARNING" not in pull.body
+
+
+def test_the_agents_question_is_answered_in_a_comment(app):
+    usual, question = agent("", RIGHT), call("Ask", question="Which base?")
+    app.model.script = lambda request: usual(request) if app.model.requests[1:] else question
+    app.open_issue()
+    app.say("/archon implement")
+    assert "has a question" in app.replies()[-1] and "Which base?" in app.replies()[-1]
+
+    app.say("/archon approve")
+    app.say("/archon answer")
+    assert "empty" in app.replies()[-1] and not app.repo.pulls
+    app.say("/archon answer Base ten")
+
+    assert "Base ten" in app.prompts[1] and len(app.repo.pulls) == 1
+
+
+def test_retry_with_guidance_gives_a_seized_run_new_rounds(app):
+    app.implement(WRONG, WRONG, WRONG, RIGHT)
+
+    app.say("/archon retry It is forty-two")
+
+    assert "It is forty-two" in app.prompts[-1] and app.statuses == ["paused"]

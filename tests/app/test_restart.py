@@ -15,7 +15,7 @@ def test_a_restart_while_paused_loses_nothing(world, serve):
     world.review("changes_requested", "More")
     world.review("approved")
 
-    assert "The plan." in world.model.requests[-1].text
+    assert "The plan." in world.model.requests[-2].text
     assert (world.statuses, pull.draft, len(world.replies())) == (["completed"], False, 1)
     assert {"extra", "answer.txt"} <= set(world.repo.paths(pull.head_sha))
 
@@ -43,7 +43,7 @@ def test_a_restart_in_the_middle_of_the_work_repeats_nothing(world, serve, stop)
 
     [pull] = world.repo.pulls
     assert world.repo.file(pull.head_sha, "log") == b"once\n"
-    assert (world.statuses, len(world.replies()), len(world.model.requests)) == (["paused"], 1, 4)
+    assert (world.statuses, len(world.replies()), len(world.model.requests)) == (["paused"], 1, 5)
 
 
 def test_a_delivery_that_was_acknowledged_is_acted_on_after_a_crash(world, serve):
@@ -75,4 +75,4 @@ def test_a_second_server_leaves_a_living_run_alone(world, serve):
     release.set()
     world.settle()
 
-    assert (world.statuses, len(world.model.requests)) == (["paused"], 3)
+    assert (world.statuses, len(world.model.requests)) == (["paused"], 4)

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from github_app.testing import model as replies
@@ -147,7 +149,7 @@ def test_inserted_text_is_not_scanned_again(checkout, model):
 
 def test_a_spent_budget_stops_before_the_next_call_and_a_retry_gives_one_more(checkout, model):
     model.script = lambda request: call("Glob", pattern=f"*{request.turn}").costing(
-        output_tokens=1_000_000
+        output_tokens=200_000
     )
 
     run = checkout.run("- {id: work, prompt: Do it}", budget="{usd: 1}")
@@ -185,3 +187,82 @@ def test_working_time_is_budgeted(checkout):
     )
 
     assert (run["wait"]["code"], checkout.trace) == ("budget_exceeded", [])
+
+
+def spends(millions_of_tokens):
+    return lambda request: (
+        say("Done")
+        if request.turn
+        else call("Glob", pattern="*").costing(output_tokens=int(millions_of_tokens * 1e6))
+    )
+
+
+def test_a_node_has_a_budget_by_default(checkout, model):
+    model.script = spends(1)
+
+    run = checkout.run("- {id: work, prompt: Do it}", budget="{usd: 100}")
+
+    assert "budget.node_usd" in run["wait"]["message"]
+    assert checkout.json("retry", run.id).status == "completed"
+
+
+def test_a_childs_spending_counts_for_its_parent(checkout, model):
+    model.script = spends(0.2)
+    checkout.flow("- {id: work, prompt: Do it}", name="kid", budget="{usd: 50}")
+
+    run = checkout.run("- {id: call, workflow: kid}", budget="{usd: 1}")
+
+    assert "budget.usd" in run["wait"]["message"]
+    assert run.node("call")["cost"] == run["cost"] and run["cost"]["output_tokens"] == 200_000
+
+
+def test_a_repositorys_runs_share_a_daily_budget(checkout, model):
+    model.script = spends(0.2)
+    checkout.add({".archon/config.yaml": "budget: {daily_usd: 1}\n"})
+    first = checkout.run("- {id: work, prompt: Do it}", mutates_checkout="false")
+
+    second = checkout.json("run", "flow")
+
+    assert [run["wait"]["code"] for run in (first, second)] == ["budget_exceeded"] * 2
+    assert (len(model.requests), "budget.daily_usd" in second["wait"]["message"]) == (1, True)
+    assert checkout.json("retry", first.id).status == "completed"
+
+
+def test_an_unknown_price_is_a_marked_estimate(checkout, model):
+    model.script = [say("Done")]
+
+    run = checkout.run("- {id: work, prompt: Do it, model: claude-unheard-of}")
+
+    assert run["cost"]["usd"] > 0 and run["cost"]["estimated"]
+    assert "~$" in checkout.archon("workflow", "get", run.id).out
+
+
+def test_the_journal_exports_as_json_lines(checkout, model):
+    model.script = spends(0.001)
+    run = checkout.run("- {id: work, prompt: Do it}")
+
+    lines = checkout.archon("workflow", "get", run.id, "--jsonl").out.splitlines()
+
+    events = [json.loads(line) for line in lines]
+    assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+    assert (events[0]["type"], events[-1]["type"]) == ("RunCreated", "RunEnded")
+    assert sum(e["usd"] for e in events if e["type"] == "Spent") == run["cost"]["usd"]
+
+
+def test_an_agent_may_ask_up_to_max_asks_times(checkout, model):
+    model.script = [call("Ask", question="Colour?"), call("Ask", question="Size?"), say("Done")]
+
+    run = checkout.run("- {id: work, prompt: Do it, max_asks: 1}")
+    assert (run.status, run["wait"]["message"]) == ("paused", "Colour?")
+    assert list(run["ways_out"]) == ["answer", "cancel"]
+    seized = checkout.json("answer", run.id, "Red")
+    assert seized["wait"]["code"] == "bad_result" and "Size?" in seized["wait"]["message"]
+
+    assert checkout.json("retry", run.id, "Large").status == "completed"
+    assert [request.prompt.split()[-1] for request in model.requests] == ["it", "Red", "Large"]
+
+
+def test_by_default_an_agent_cannot_ask(checkout, model):
+    model.script = [call("Ask", question="Colour?"), say("Done")]
+
+    assert checkout.run("- {id: work, prompt: Do it}").status == "completed"

@@ -1,3 +1,5 @@
+import pytest
+
 from github_app.testing.model import call, say
 from tests.support import git
 
@@ -87,3 +89,55 @@ def test_a_broken_setup_blocks_the_run_before_any_agent(checkout, model):
 
     assert (run["wait"]["code"], model.requests) == ("unavailable", [])
     assert "no such package" in run["wait"]["message"]
+
+
+FILES = {
+    "ok.md": "# Title\r\n\r\n## Usage\r\n\r\n| a | b |\r\n|---|---|\r\n| 1 | 2 |\r\n| 3 | 4 |\r\n",
+    "three.csv": "\ufeffa;b\n1;2\n\n3;4\n5;6\n",
+}
+
+
+@pytest.mark.parametrize(
+    ("gates", "complaint"),
+    [
+        ("{exists: ok.md}, {sections: [Usage]}, {min_lines: 5}, {table_rows_min: 2}", None),
+        ("{exists: .archon}, {exists: $ARTIFACTS_DIR/made}", None),
+        ("{count_match: {ref: ok.md, tolerance: 1}, file: three.csv}", None),
+        ("{sections: [Out]}, {min_lines: 1}", None),
+        ("{exists: absent.md}", "`absent.md` must exist"),
+        ("{sections: [Title, usage], file: ok.md}", "It lacks: `usage`"),
+        ("{min_lines: 2}", "output must have at least 2 lines. It has 1"),
+        ("{min_lines: 1, file: absent.md}", "cannot be read"),
+        ("{table_rows_min: 4, file: three.csv}", "It has 3"),
+        ("{exists: three.csv}, {count_match: {ref: ok.md}}", "It has 3, against 2"),
+        ("{changed: false}, {exists: absent.md, when: \"$INPUTS.x == 'y'\"}", None),
+    ],
+)
+def test_file_gates(checkout, gates, complaint):
+    checkout.add(FILES)
+    work = "touch $ARTIFACTS_DIR/made; echo '# Out'"
+
+    run = checkout.run(
+        f'- {{id: a, bash: "{work}", max_rounds: 1, gates: [{gates}]}}', "--input", "x=n"
+    )
+
+    assert complaint in run["wait"]["message"] if complaint else run.status == "completed"
+
+
+def test_the_maker_is_told_the_requirements_up_front(checkout, model):
+    model.script = [say("Done")]
+
+    checkout.run(
+        """
+        - id: a
+          prompt: Write it
+          max_rounds: 1
+          gates: [{exists: $ARGUMENTS.md}, {sections: [Exact Heading]}, {bash: make lint}]
+          review: {viewpoints: [{id: kind, severity: high, rule: It is kind.}]}
+    """,
+        "notes",
+    )
+
+    [request] = model.requests  # and a failed gate costs no review
+    for part in ("`notes.md` must exist", "`Exact Heading`", "`make lint`", "It is kind."):
+        assert part in request.prompt

@@ -80,7 +80,7 @@ GROUP = "max_iterations: 2, until: X, nodes"
         ("bash: x, network: [https://a.example]", "host names"),
         ("bash: x, permissions: {isues: read}", "Did you mean `issues`?"),
         ("bash: x, max_rounds: 11", "less than or equal to 10"),
-        ("bash: x, gates: [{bash: y, changed: true}]", "either `bash`"),
+        ("bash: x, gates: [{bash: y, changed: true}]", "exactly one of `bash`"),
         ("bash: x, check: t, gates: [{bash: y, check: T}]", "already used"),
         ("bash: 'eval \"$first.output\"', depends_on: [first]", "as code"),
         ("prompt: x, check: true", "not allowed"),
@@ -168,7 +168,7 @@ def test_file_errors(text, words):
     ("extra", "head", "words"),
     [
         (", colour: green", "", "`colour` is ignored"),
-        (", review: {}", "", "`review` is ignored"),
+        (", colour: {}", "", "`colour` is ignored"),
         (", idle_timeout: 5", "", "no effect on a node of kind `bash`"),
         ("", "notes: hello", "`notes` is ignored"),
         ("", "effort: extreme", "it is ignored"),

@@ -24,16 +24,18 @@ __all__ = [
 ]
 
 
-def bash(text: str) -> Program:
+def bash(text: str, in_rows: bool = False) -> Program:
     """Raises `UnsafeReference`."""
-    return rewrite_bash(text).compiled(Bash())
+    return rewrite_bash(text, in_rows).compiled(Bash())
 
 
-def inline_script(text: str, runtime: Literal["bun", "uv"], deps: Sequence[str]) -> Program:
+def inline_script(
+    text: str, runtime: Literal["bun", "uv"], deps: Sequence[str], in_rows: bool = False
+) -> Program:
     """Raises `UnsafeReference`."""
     if runtime == "bun":
-        return rewrite_typescript(text).compiled(Bun())
-    return rewrite_python(text).compiled(Uv(tuple(deps)))
+        return rewrite_typescript(text, in_rows).compiled(Bun())
+    return rewrite_python(text, in_rows).compiled(Uv(tuple(deps)))
 
 
 def named_script(source_key: str, deps: Sequence[str]) -> Program:

@@ -18,7 +18,7 @@ from engine.language.programs.contract import UnsafeReference
 from engine.language.programs.guards import INTEGER, INTEGER_OR_EMPTY, PLAIN
 from engine.language.programs.syntax import overwritten
 from engine.language.programs.transport import PRIVATE
-from engine.language.references import CONTEXT_VARIABLES, VARIABLES, Reference, Variable, scan
+from engine.language.references import CONTEXT_VARIABLES, VARIABLES, Reference, Variable
 
 _PEOPLES = [name for name in (*VARIABLES, *CONTEXT_VARIABLES) if name not in PASTED]
 _PEOPLES_TEXT = re.compile(rf"\b(?:{'|'.join(_PEOPLES)}|INPUTS_\w+)\b")
@@ -35,16 +35,17 @@ _FIXES = {
 }
 
 
-def rewrite_bash(text: str) -> Rewrite:
-    rewrite = Rewrite(text)
-    found = {start: (end, reference) for start, end, reference in _references(text)}
+def rewrite_bash(text: str, in_rows: bool) -> Rewrite:
+    rewrite = Rewrite(text, in_rows)
+    found = {start: (end, reference) for start, end, reference in _references(rewrite)}
     if _needs_parser(text, [reference for _, reference in found.values()]):
         _Pass(rewrite, found).run()
     return rewrite
 
 
-def _references(text: str) -> Iterator[tuple[int, int, Reference]]:
-    for start, end, reference in scan(text):
+def _references(rewrite: Rewrite) -> Iterator[tuple[int, int, Reference]]:
+    text = rewrite.text
+    for start, end, reference in rewrite.found:
         if not isinstance(reference, Variable) or (
             (match := _PASTED.match(text, start)) and not (match[1] and f"{match[0][1:]}=" in text)
         ):

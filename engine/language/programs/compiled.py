@@ -7,7 +7,7 @@ from typing import Protocol
 from engine.language.programs.contract import Invocation, Stage
 from engine.language.programs.guards import Rule
 from engine.language.programs.transport import PRIVATE, Cargo
-from engine.language.references import Reference, Variable
+from engine.language.references import Reference, Variable, scan
 from engine.language.values import Resolver, Value
 
 # The variables that also work inside literal text. The others are only in the environment.
@@ -66,8 +66,9 @@ class Compiled:
 class Rewrite:
     """Edits to a text, none of which adds or removes a line."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, in_rows: bool) -> None:
         self.text = text
+        self.found = list(scan(text, in_rows=in_rows))
         self._edits: dict[tuple[int, int], str] = {}
         self._slots: dict[Reference, int] = {}
         self._guards: dict[tuple[Subject, Rule], Guard] = {}

@@ -11,7 +11,7 @@ from engine.language.programs.contract import UnsafeReference
 from engine.language.programs.guards import PLAIN
 from engine.language.programs.launchers import TEXT, VALUE
 from engine.language.programs.syntax import Grammar, overwritten, parse, path_to, source_of
-from engine.language.references import Output, Reference, Variable, scan
+from engine.language.references import Output, Reference, Variable
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -42,8 +42,8 @@ class _Site:
         return UnsafeReference(f"{self.reference} stands {place}.", offset=self.start, fix=fix)
 
 
-def rewrite_typescript(text: str) -> Rewrite:
-    rewrite = Rewrite(text)
+def rewrite_typescript(text: str, in_rows: bool) -> Rewrite:
+    rewrite = Rewrite(text, in_rows)
     for site in _sites(rewrite, "typescript"):
         leaf = site.path[0]
         if leaf.type == "regex_pattern":
@@ -80,8 +80,8 @@ def _typescript_string(rewrite: Rewrite, site: _Site) -> None:
     rewrite.replace(string.end_byte, string.end_byte, after)
 
 
-def rewrite_python(text: str) -> Rewrite:
-    rewrite = Rewrite(text)
+def rewrite_python(text: str, in_rows: bool) -> Rewrite:
+    rewrite = Rewrite(text, in_rows)
     strings: set[int] = set()
     for site in _sites(rewrite, "python"):
         if site.path[0].type not in ("string_content", "format_specifier"):
@@ -128,7 +128,7 @@ def _sites(rewrite: Rewrite, grammar: Grammar) -> Iterator[_Site]:
     text = rewrite.text
     found = [
         (start, end, reference)
-        for start, end, reference in scan(text)
+        for start, end, reference in rewrite.found
         if (not isinstance(reference, Variable) or reference.name in PASTED)
         and not escaped(text, start)
     ]

@@ -79,3 +79,8 @@ class RightsKeys(Section):
 class BudgetSpec(Section):
     usd: Positive | None = Field(None, description="The most that a run may spend on models.")
     minutes: Positive | None = Field(None, description="The longest a run may work.")
+    node_usd: Positive | None = Field(None, description="The most for one node or row.")
+
+
+class ConfigBudgetSpec(BudgetSpec):
+    daily_usd: Positive | None = Field(None, description="The most for all runs in one UTC day.")

@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import ConfigDict, Field, StringConstraints
 
 from engine.language.schema.agent import Effort, SettingSources, Thinking
-from engine.language.schema.base import BudgetSpec, RightsKeys, Section, Text, expecting
+from engine.language.schema.base import ConfigBudgetSpec, RightsKeys, Section, Text, expecting
 
 _Command = Annotated[str | Literal[False], expecting("a shell command, or `false` for none")]
 _Alias = Annotated[str, StringConstraints(pattern="^@."), expecting('a name such as "@fast"')]
@@ -73,7 +73,7 @@ class ConfigSpec(_Optional, RightsKeys):
     defaults: DefaultsSpec | None = None
     setup: _Command | None = None
     test: _Command | None = None
-    budget: BudgetSpec | None = None
+    budget: ConfigBudgetSpec | None = None
 
     # Settings of Archon's own server, which may share the file.
     bot_name: Any = Field(None, alias="botName")

@@ -11,8 +11,10 @@ from pydantic import Field, SkipValidation, StringConstraints
 
 from engine.language.model import TriggerRule
 from engine.language.references import NAME
-from engine.language.schema.agent import AgentKeys
+from engine.language.schema.agent import AgentDefaults, AgentKeys
 from engine.language.schema.base import Count, Kebab, Positive, RightsKeys, Section, Text, expecting
+from engine.language.schema.checks import CheckKey, GateSpec, JudgeSpec, ReviewSpec
+from engine.language.validation import keys_of
 
 InputName = Annotated[
     str,
@@ -20,22 +22,15 @@ InputName = Annotated[
     expecting("letters, digits, `_` and `-`, starting with a letter or `_`"),
 ]
 _Body = Annotated[str, StringConstraints(strip_whitespace=True)]  # blank counts as absent
+Asks = Annotated[int, Field(ge=0, le=10, description="How often an agent may ask a person.")]
 _Tries = Annotated[int, Field(ge=1, le=10)]
 
 
-class CheckSpec(Section):
-    name: Text
-
-
-CheckKey = Annotated[bool | Text | CheckSpec, expecting("`true`, a name or `{name: ...}`")]
-
-
-class GateSpec(Section):
-    bash: Text | None = Field(None, description="Passes if this exits with 0.")
-    timeout: Positive | None = Field(None, description="Milliseconds; 30 minutes by default.")
-    changed: bool | None = Field(None, description="Whether the node must have changed files.")
-    when: str | None = None
-    check: CheckKey = False
+class ForEachSpec(Section):
+    items: Annotated[Text | list[Any] | None, expecting("a list, or text that gives one")] = None
+    table: Text | None = Field(None, description="The path of a CSV or Markdown file.")
+    key: Annotated[Text | list[Text] | None, expecting("a field's name or a list of them")] = None
+    max_parallel: int = Field(1, ge=1, le=100)
 
 
 class RetrySpec(Section):
@@ -105,6 +100,7 @@ class NodeSpec(RightsKeys, AgentKeys):
     loop: LoopSpec | None = Field(None, description="Repeats a prompt until it is done.")
     loop_group: GroupSpec | None = Field(None, description="Repeats a graph of nodes.")
     approval: ApprovalSpec | None = Field(None, description="Waits for a person.")
+    judge: JudgeSpec | None = Field(None, description="A read-only agent answers yes or no.")
     cancel: _Body = Field("", description="Cancels the run, for this reason.")
     include: _Body = Field("", description="Puts another workflow's nodes here.")
     workflow: _Body = Field("", description="Starts another workflow as a child run.")
@@ -130,14 +126,17 @@ class NodeSpec(RightsKeys, AgentKeys):
     persist_session: bool | None = None
     reply: Literal["all", "last"] = Field("all", description="Which messages are the output.")
     gates: list[GateSpec] | None = Field(None, description="What must hold before it counts.")
-    max_rounds: _Tries = Field(3, description="How often the node may try to pass its gates.")
+    review: ReviewSpec | None = Field(None, description="A second agent judges the work.")
+    max_rounds: _Tries = Field(3, description="How often it may try to pass its gates and review.")
+    for_each: ForEachSpec | None = Field(None, description="Do the work once for each row.")
+    max_asks: Asks | None = None
     check: CheckKey = Field(False, description="Show the result as a check of its own.")
 
 
 AI = ("prompt", "command")
 SHELL = ("bash", "script")
 LOOPS = ("loop", "loop_group")
-KINDS = (*AI, *SHELL, *LOOPS, "approval", "cancel", "include", "workflow")
+KINDS = (*AI, *SHELL, *LOOPS, "approval", "judge", "cancel", "include", "workflow")
 HOST = "host"  # stands for every kind that the host registered
 
 
@@ -146,14 +145,15 @@ def _all_but(*kinds: str) -> tuple[str, ...]:
 
 
 TAKEN_BY: Mapping[str, tuple[str, ...]] = {
-    **{field.alias or name: (*AI, *LOOPS) for name, field in AgentKeys.model_fields.items()},
+    **dict.fromkeys(keys_of(AgentKeys), (*AI, *LOOPS)),
+    **dict.fromkeys(keys_of(AgentDefaults), (*AI, *LOOPS, "judge")),
     "allowed_tools": (*AI, *LOOPS, "approval", "include"),
     "denied_tools": (*AI, *LOOPS, "approval", "include"),
-    "idle_timeout": (*AI, *LOOPS, "approval"),
+    "idle_timeout": (*AI, *LOOPS, "approval", "judge"),
     "always_run": _all_but("include", "workflow"),
     "output_type": _all_but("include"),
     "output_format": (*AI, "loop", "workflow"),
-    "retry": (*AI, *SHELL),
+    "retry": (*AI, *SHELL, "judge"),
     "timeout": SHELL,
     "with": ("command", "script", "include", "workflow"),
     "runtime": ("script",),
@@ -164,8 +164,9 @@ TAKEN_BY: Mapping[str, tuple[str, ...]] = {
     "context": AI,
     "persist_session": AI,
     "reply": AI,
-    "gates": (*AI, *SHELL, *LOOPS),
-    "max_rounds": (*AI, *SHELL, *LOOPS),
+    **dict.fromkeys(("gates", "review", "max_rounds"), (*AI, *SHELL, *LOOPS, "workflow")),
+    "for_each": (*AI, *SHELL, *LOOPS, "workflow", HOST),
+    "max_asks": (*AI, "loop", "judge"),
     "check": SHELL,
     "network": _all_but("workflow"),
     "permissions": _all_but("workflow"),
@@ -176,5 +177,5 @@ REFUSED_ON: Mapping[str, tuple[str, ...]] = {
     "retry": (*LOOPS, "workflow", HOST),
     "input": ("include",),
     **dict.fromkeys(("isolation", "fan_out", "reply", "gates", "max_rounds", "check"), _all_but()),
-    **dict.fromkeys(("network", "permissions"), _all_but()),
+    **dict.fromkeys(("network", "permissions", "review", "for_each", "max_asks"), _all_but()),
 }

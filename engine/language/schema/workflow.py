@@ -6,7 +6,7 @@ from pydantic import Field, SkipValidation
 
 from engine.language.schema.agent import AgentDefaults
 from engine.language.schema.base import BudgetSpec, RightsKeys, Section, Text
-from engine.language.schema.nodes import NodeSpec
+from engine.language.schema.nodes import Asks, NodeSpec
 
 
 class InputEntry(Section):
@@ -42,6 +42,7 @@ class WorkflowSpec(RightsKeys, AgentDefaults):
     evidence_policy: EvidencePolicy | None = None
     order: Literal["layers", "eager"] = "layers"
     budget: BudgetSpec | None = None
+    max_asks: Asks = 0
     setup: str = Field("", description="Bash that prepares the worktree before the first node.")
     reasoning_effort: Literal["minimal", "low", "medium", "high", "xhigh"] | None = Field(
         None, alias="modelReasoningEffort", description="An older name of `effort`."

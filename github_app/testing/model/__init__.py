@@ -13,6 +13,7 @@ from github_app.testing.model.replies import (
 )
 from github_app.testing.model.request import ModelRequest
 from github_app.testing.model.server import Script, ScriptedModel
+from github_app.testing.model.verdicts import is_review, verdicts
 
 __all__ = [
     "ModelRequest",
@@ -25,6 +26,8 @@ __all__ = [
     "drop",
     "empty",
     "fail",
+    "is_review",
     "refuse",
     "say",
+    "verdicts",
 ]

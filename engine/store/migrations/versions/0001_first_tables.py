@@ -50,6 +50,12 @@ def upgrade() -> None:
         sa.Column("run_id", sa.String, sa.ForeignKey("runs.id"), primary_key=True),
     )
     op.create_table(
+        "spend",
+        sa.Column("project", sa.String, primary_key=True),
+        sa.Column("day", sa.String, primary_key=True),
+        sa.Column("usd", sa.Float, nullable=False),
+    )
+    op.create_table(
         "sessions",
         sa.Column("key", sa.String, primary_key=True),
         sa.Column("turns", sa.Text, nullable=False),

@@ -1,0 +1,51 @@
+"""Decides whether a round of work passes: first the gates, which are free, then the review."""
+
+from engine.checks import gates, review
+from engine.language.model import ChangedGate
+from engine.runtime import events as ev
+from engine.runtime.context import Context
+from engine.runtime.seizure import times_failed
+
+_SEVERITIES = ("high", "mid", "low")
+_UNCHANGED = "The work has not changed since it was last reviewed, so that review stands."
+
+
+async def take_baseline(context: Context) -> None:
+    node = context.node
+    compares = node.review or any(isinstance(gate.test, ChangedGate) for gate in node.gates)
+    if compares and context.step.now.baseline is None:
+        files = await context.site.checkpoint()
+        context.record(ev.Baselined, tree=files.tree, artifacts=files.artifacts)
+
+
+async def rejection(context: Context, output: ev.NodeOutput) -> str | None:
+    """Why the work is rejected, with what has failed most often first; None if it passes."""
+    step, preface = context.step, []
+    defects = await gates.run(context, output)
+    if not defects and context.node.review:
+        earlier = step.review
+        latest = await review.run(context, context.node.review, output)
+        if not latest.passed:
+            defects = _defects(latest)
+        if earlier and earlier.fingerprint == latest.fingerprint and earlier.round != latest.round:
+            preface.append(_UNCHANGED)
+    if not defects:
+        return None
+    times = times_failed(step)
+    return "\n\n".join(
+        preface
+        + [
+            (f"Failed {times[name]} times now, so do this first. " if times[name] > 1 else "")
+            + defects[name]
+            for name in sorted(defects, key=lambda name: -times[name])
+        ]
+    )
+
+
+def _defects(reviewed: ev.Reviewed) -> dict[str, str]:
+    failed = [finding for finding in reviewed.findings if not finding.passed]
+    return {
+        finding.id: f"The review failed `{finding.id}` ({finding.severity}): {finding.evidence}"
+        + (finding.fix and f"\nWhat must change: {finding.fix}")
+        for finding in sorted(failed, key=lambda finding: _SEVERITIES.index(finding.severity))
+    }
