@@ -21,7 +21,7 @@ _SPECIAL = [
     )
 ]
 _AUTHORITY = re.compile(r"(?:\[(?P<v6>[0-9a-f:./]+)\]|(?P<name>[^:\[\]]+))(?::(?P<port>\d{1,5}))?")
-_HOST = re.compile(r"[a-z0-9_.:-]{1,253}")
+_HOST = re.compile(r"(?=.{1,253}$)([a-z0-9_:-]{1,63}\.)*[a-z0-9_:-]{1,63}")
 
 
 class Refused(Exception):

@@ -1,5 +1,6 @@
 """The run's private repository, which its agents use and may wreck, and the keeper's beside it."""
 
+import asyncio
 import os
 import re
 import shutil
@@ -138,9 +139,11 @@ class PrivateRepository:
     async def copy(self, source: Path, path: str) -> None:
         sandbox = await self.sandbox()
         mode = f"{source.stat().st_mode & 0o777:o}"
-        with sandbox.scratch_file() as log:
+        with sandbox.scratch_file() as copy, sandbox.scratch_file() as log:
+            # Never the file itself: a process can reopen its stdin for writing.
+            await asyncio.to_thread(shutil.copyfile, source, copy)
             argv = ["sh", "-c", _COPY, "sh", f"./{path}", mode]
-            if (await sandbox.run(argv, stdin=source, stdout=log, stderr=log)).code:
+            if (await sandbox.run(argv, stdin=copy, stdout=log, stderr=log)).code:
                 raise OSError(f"Could not copy {path}: {log.read_text(errors='replace').strip()}")
 
     async def unsaved_submodules(self) -> list[str]:

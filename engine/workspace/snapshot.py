@@ -15,7 +15,7 @@ _JUNK_MARKS = ("/CACHEDIR.TAG", "/.rustc_info.json", "/pyvenv.cfg")
 # Git walks into a nested repository once the index has any path inside it.
 _DOORSTOP = ".archon-nested"
 _NO_SUCH_BLOB = "1" * 40
-_TIMEOUT = 1800
+_TIMEOUT = 600
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +46,11 @@ class KeeperGit:
                 env={**PLAIN_GIT, "GIT_DIR": self.git_dir, **(env or {})},
                 timeout=timeout,
             )
-            said = "\n".join([os.fsdecode(errors.read_bytes()), *exit.refusals])
+            said = os.fsdecode(errors.read_bytes())
+            if exit.timed_out:
+                said += f"it was still running after {timeout:g} seconds"
+            elif exit.refusals:
+                said += "the files do not fit on the disk, or in a checkpoint's 1 GiB"
             return Result(args[0], exit.code, b"" if stdout else out.read_bytes(), said)
 
     async def shell(self, script: str, stdin: bytes = b"") -> None:

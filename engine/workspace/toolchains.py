@@ -18,6 +18,7 @@ _KINDS = {
     "bin/m2.conf": ("boot", "conf/logging"),
     "Cellar": ("Cellar", "opt"),
 }
+_RUSTUP = ("toolchains", "settings.toml", "update-hashes", "downloads", "tmp")
 _DISTRIBUTION = ("/usr/bin", "/usr/sbin", "/bin", "/sbin")
 
 
@@ -92,6 +93,6 @@ def _add_rustup(found: Toolchains, folder: Path, home: Path) -> None:
         return
     for root in (os.environ.get("RUSTUP_HOME"), folder.parent.parent / ".rustup", home / ".rustup"):
         if root and os.path.isdir(Path(root, "toolchains")):
-            found.paths.update(Path(root, name) for name in ("toolchains", "settings.toml"))
+            found.paths.update(Path(root, name) for name in _RUSTUP)
             found.env.setdefault("RUSTUP_HOME", str(root))
             return

@@ -43,7 +43,7 @@ def test_host_lists(entry, allowed, blocked):
 
 
 @pytest.mark.parametrize(
-    "authority", ["", "a b", "a:0", "a:99999", "user@a", "a/b", "a`b", "a" * 300]
+    "authority", ["", "a b", "a..b", "a:0", "a:99999", "user@a", "a/b", "a`b", "a" * 300]
 )
 def test_bad_destinations(authority):
     with pytest.raises(Refused):
