@@ -17,6 +17,7 @@ from engine.agents.registry import Providers
 from engine.errors import Refused, Superseded
 from engine.language.catalog import Catalog
 from engine.language.inputs import bind_inputs
+from engine.language.model import Workflow
 from engine.language.sources import Sources
 from engine.language.values import Json
 from engine.runtime import events as ev
@@ -97,6 +98,7 @@ class Engine:
     async def create(self, request: Request) -> str:
         """Queue a run. Raises `Invalid` for its files or inputs, and `Held` for its branch."""
         workflow = await asyncio.to_thread(self.catalog(request.sources).load, request.workflow)
+        self._require_permitted(workflow)
         wanted, cap = workflow.budget, self._cap
         base_tree = None
         if request.base:
@@ -183,6 +185,15 @@ class Engine:
             return False
         await self._workspace(await self.load(run_id), self.layout.root).remove()
         return True
+
+    def _require_permitted(self, workflow: Workflow) -> None:
+        for node in workflow.graph.walk():
+            for name, level in node.rights.permissions:
+                if not self._isolation.allows(name, level):
+                    raise Refused(
+                        f"The node `{node.id}` asks for the permission `{name}: {level}`, which "
+                        "the operator has not listed in ARCHON_ALLOWED_PERMISSIONS."
+                    )
 
     def _journal(self, state: RunState, epoch: int) -> Journal:
         return Journal(self.database, state, epoch, self.host.on_event, self.host.on_commit)

@@ -67,6 +67,7 @@ class _Forge:
     repository: str
     source: Repository
     pull_branch: str | None
+    narrows_tokens: bool = True
 
     async def token(self, permissions: Mapping[str, str]) -> str:
         return await self.source.token(permissions)

@@ -1,7 +1,10 @@
 """The operator's settings: the environment, over a file named with `--env-file`."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import platformdirs
 from pydantic import AliasChoices, Field, SecretStr, ValidationError, field_validator
@@ -27,9 +30,10 @@ class Settings(BaseSettings):
     max_budget_minutes: float = Field(720, gt=0)
     max_daily_usd: float = Field(500, gt=0)
     private_hosts: Annotated[tuple[str, ...], NoDecode] = ()
+    allowed_hosts: Annotated[tuple[str, ...] | None, NoDecode] = None
+    allowed_permissions: Annotated[tuple[str, ...] | None, NoDecode] = None
     anthropic_api_key: SecretStr | None = Field(None, validation_alias="ANTHROPIC_API_KEY")
     anthropic_base_url: str | None = Field(None, validation_alias="ANTHROPIC_BASE_URL")
-    https_proxy: str | None = Field(None, validation_alias="HTTPS_PROXY")
     # Only for `permissions` in a run from the command line.
     user_token: SecretStr | None = Field(
         None, validation_alias=AliasChoices("GH_TOKEN", "GITHUB_TOKEN")
@@ -44,10 +48,13 @@ class Settings(BaseSettings):
             lines = [f"ARCHON_{str(e['loc'][0]).upper()}: {e['msg']}" for e in error.errors()]
             raise Refused("\n".join(lines)) from None
 
-    @field_validator("private_hosts", mode="before")
+    @field_validator("private_hosts", "allowed_hosts", "allowed_permissions", mode="before")
     @classmethod
     def _split(cls, value: Any) -> Any:
-        return value.replace(",", " ").split() if isinstance(value, str) else value
+        if not isinstance(value, str):
+            return value
+        words = re.sub(r":\s+", ":", value.lower()).replace(",", " ").split()
+        return [word for word in words if word != "none"]
 
     @property
     def database(self) -> Path | None:
@@ -66,10 +73,12 @@ class Settings(BaseSettings):
     @property
     def provider_settings(self) -> dict[str, str]:
         key = self.anthropic_api_key and self.anthropic_api_key.get_secret_value()
+        url = urlsplit(self.anthropic_base_url or "https://api.anthropic.com")
+        proxy = None if proxy_bypass(url.netloc) else getproxies().get(url.scheme)
         given = {
             "ANTHROPIC_API_KEY": key,
             "ANTHROPIC_BASE_URL": self.anthropic_base_url,
-            "HTTPS_PROXY": self.https_proxy,
+            "HTTPS_PROXY": proxy if url.scheme == "https" else None,
         }
         return {name: value for name, value in given.items() if isinstance(value, str)}
 

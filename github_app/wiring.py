@@ -14,7 +14,12 @@ def build_engine(settings: Settings, host: Host, *, sandboxed: bool = True) -> E
         host,
         providers=Providers(settings.provider_settings),
         isolation=Isolation(
-            enabled=sandboxed, private_hosts=settings.private_hosts, hidden=settings.secret_paths
+            enabled=sandboxed,
+            private_hosts=settings.private_hosts,
+            allowed_hosts=settings.allowed_hosts,
+            allowed_permissions=settings.allowed_permissions
+            and tuple(each.replace("-", "_") for each in settings.allowed_permissions),
+            hidden=settings.secret_paths,
         ),
         cap=Allowance(
             usd=settings.max_budget_usd,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from engine.checks.fingerprints import fingerprint
+from engine.checks.fingerprints import Files, files_now, fingerprint
 from engine.language.model import Graph, Loop, Node, Prompt, Review, Shell
 from engine.language.references import Template
 from engine.nodes import agent
@@ -11,7 +11,6 @@ from engine.runtime import events as ev
 from engine.runtime import outputs, scheduler
 from engine.runtime.context import Context
 from engine.runtime.signals import Overridden
-from engine.workspace.contract import Checkpoint
 
 KIND = "review"
 
@@ -46,7 +45,7 @@ change."""
 
 async def run(context: Context, review: Review, output: ev.NodeOutput) -> ev.Reviewed:
     """The verdict on the work as it stands. For work that is unchanged, the earlier one."""
-    step, files = context.step, await context.site.checkpoint()
+    step, files = context.step, await files_now(context)
     seen = _fingerprint(context, files, output)
     if step.review and step.review.fingerprint == seen:
         findings = step.review.findings
@@ -60,17 +59,17 @@ async def run(context: Context, review: Review, output: ev.NodeOutput) -> ev.Rev
     return step.review
 
 
-def _fingerprint(context: Context, files: Checkpoint, output: ev.NodeOutput) -> str:
+def _fingerprint(context: Context, files: Files, output: ev.NodeOutput) -> str:
     """New words about the same files are the same work, unless words are all that was made."""
     first = context.step.first_baseline
     assert first
-    made_files = (files.tree, files.artifacts) != (first.tree, first.artifacts)
-    counts = output.structured or not made_files
-    return fingerprint(files, output.content.model_dump_json() if counts else "")
+    counts = output.structured or files.digest == first.digest
+    said = output.content.model_dump_json() if counts else ""
+    return fingerprint(files.digest, said)
 
 
 async def _ask(
-    context: Context, review: Review, output: ev.NodeOutput, files: Checkpoint
+    context: Context, review: Review, output: ev.NodeOutput, files: Files
 ) -> tuple[ev.Finding, ...]:
     run = context.run
     text = Template((await _prompt(context, review, output, files),))
@@ -122,9 +121,7 @@ def _schema(review: Review) -> dict[str, Any]:
     return {"type": "object", "properties": {"verdicts": verdicts}, "required": ["verdicts"]}
 
 
-async def _prompt(
-    context: Context, review: Review, output: ev.NodeOutput, files: Checkpoint
-) -> str:
+async def _prompt(context: Context, review: Review, output: ev.NodeOutput, files: Files) -> str:
     first = context.step.first_baseline
     assert first
     diff = await context.site.workspace.describe_changes(first.tree, files.tree, _DIFF_LIMIT)
@@ -137,7 +134,7 @@ async def _prompt(
         artifacts=context.scope.frame.artifacts,
         task=_task(context),
         reply=context.run.blobs.excerpt(output.content, 40_000),
-        diff=diff or "No file of the repository changed.",
+        diff=diff or "No file that git tracks has changed.",
         viewpoints="\n".join(f"- {v.id}: {context.render(v.rule)}" for v in review.viewpoints),
         brief="".join(f"{note}\n\n" for note in notes),
     )

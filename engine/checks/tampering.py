@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 from typing import Any
 
-from engine.language.model import BashGate, Child, Graph, Loop, Shell
+from engine.language.model import BashGate, Graph, Shell
 from engine.workspace.mirror import Mirror
 
 _CONFIGURATION = re.compile(
@@ -27,14 +27,10 @@ _TEST_FILE = re.compile(r"(^|/)(tests?|__tests__|spec)/|(^|/)test_|[._](test|spe
 
 def commands_of(graph: Graph) -> Iterator[str]:
     """The text of every gate and check."""
-    for node in graph.nodes.values():
+    for node in graph.walk():
         yield from (g.test.program.text for g in node.gates if isinstance(g.test, BashGate))
         if isinstance(node.work, Shell) and node.check:
             yield node.work.program.text
-        elif isinstance(node.work, Loop):
-            yield from commands_of(node.work.body)
-        elif isinstance(node.work, Child):
-            yield from commands_of(node.work.workflow.graph)
 
 
 async def edits(mirror: Mirror, old: str, new: str, commands: Iterable[str]) -> list[str]:

@@ -1,6 +1,9 @@
 """Decides whether a round of work passes: first the gates, which are free, then the review."""
 
+from dataclasses import asdict
+
 from engine.checks import gates, review
+from engine.checks.fingerprints import files_now
 from engine.language.model import ChangedGate
 from engine.runtime import events as ev
 from engine.runtime.context import Context
@@ -12,10 +15,12 @@ _UNCHANGED = "The work has not changed since it was last reviewed, so that revie
 
 async def take_baseline(context: Context) -> None:
     node = context.node
-    compares = node.review or any(isinstance(gate.test, ChangedGate) for gate in node.gates)
-    if compares and context.step.now.baseline is None:
-        files = await context.site.checkpoint()
-        context.record(ev.Baselined, tree=files.tree, artifacts=files.artifacts)
+    if context.step.now.baseline:
+        return
+    if node.review:
+        context.record(ev.Baselined, **asdict(await files_now(context)))
+    elif any(isinstance(gate.test, ChangedGate) for gate in node.gates):
+        context.record(ev.Baselined, tree=(await context.site.checkpoint()).tree)
 
 
 async def rejection(context: Context, output: ev.NodeOutput) -> str | None:

@@ -24,7 +24,6 @@ MOST_STEPS = 1_000
 class Converted:
     name: str
     text: str
-    out: str  # the folder that the flow writes to
     warnings: list[Problem]
 
 
@@ -49,7 +48,7 @@ def convert(path: str, raw: bytes, repository: Tree, dialect: Dialect) -> Conver
         raise Invalid(report.errors)
     text = _written(head, nodes, texts.verbatim)
     _validate(head.flow.id, text, dialect, root["flow"], places)
-    return Converted(head.flow.id, text, texts.paths["OUT"], report.warnings)
+    return Converted(head.flow.id, text, report.warnings)
 
 
 def _step_places(steps: Place, report: Report) -> dict[str, Place]:

@@ -3,7 +3,7 @@
 Includes are expanded, command files inlined and defaults applied. Times are in seconds.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -277,6 +277,19 @@ class Graph:
     @classmethod
     def of(cls, node: Node) -> "Graph":
         return cls(nodes={node.id: node}, layers=((node.id,),), sinks=(node.id,))
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, with those in loops and in child workflows, each workflow once."""
+        graphs = [self]
+        seen = {id(self)}
+        for graph in graphs:
+            for node in graph.nodes.values():
+                yield node
+                inner = node.work.body if isinstance(node.work, Loop) else None
+                inner = node.work.workflow.graph if isinstance(node.work, Child) else inner
+                if inner and id(inner) not in seen:
+                    seen.add(id(inner))
+                    graphs.append(inner)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -15,6 +15,7 @@ __all__ = ["Folder", "Sources", "Tree", "collect"]
 CONFIG_KEYS = ("home/config.yaml", "repo/.archon/config.yaml")  # weakest first
 SKILLS = ".claude/skills"
 _LAYOUT = ("workflows", "commands", "scripts", "config.yaml")
+_AT_THE_ROOT = ("AGENTS.md", "CLAUDE.md", ".gitmodules")
 _FORMAT = b"archon-sources 1"
 
 
@@ -70,7 +71,7 @@ def collect(repo: Tree, *, home: Tree | None, bundled: Tree) -> Sources:
             allowance.take(path, len(raw))
             files[f"{origin}/{path}"] = raw
 
-    gather("repo", repo, [*(f".archon/{name}" for name in _LAYOUT), "AGENTS.md", "CLAUDE.md"])
+    gather("repo", repo, [*(f".archon/{name}" for name in _LAYOUT), *_AT_THE_ROOT])
     if home is not None:
         gather("home", home, list(_LAYOUT))
     gather("bundled", bundled, ["."])

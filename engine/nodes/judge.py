@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.checks.fingerprints import fingerprint
+from engine.checks.fingerprints import files_now, fingerprint
 from engine.language.model import Judge
 from engine.language.references import Template
 from engine.nodes import agent
@@ -21,7 +21,7 @@ _UNCHANGED = "Nothing has changed since the last rejection, so it stands:\n\n"
 
 async def run(context: Context, work: Judge) -> NodeOutput:
     step, question = context.step, work.question
-    seen = fingerprint(await context.site.checkpoint(), agent.task_of(context, question))
+    seen = fingerprint((await files_now(context)).digest, agent.task_of(context, question))
     earlier = step.notes.get("verdict", {})
     unchanged = earlier.get("fingerprint") == seen and earlier["answer"] == "no"
     if unchanged:

@@ -134,13 +134,19 @@ class Driver:
             return False
         try:
             await run.site.workspace.close()  # so that nothing writes during the snapshot
-            await run.site.checkpoint()
+            unsaved = (await run.site.checkpoint()).unsaved
             await run.host.stopping(run)
         except (*execution.HALTING, OSError) as error:
             text = f"The last checkpoint failed, so the run's folder is kept: {error}"
             self._journal.record(ev.Noticed(path="", text=text))
             return False
-        return True
+        if unsaved:
+            text = (
+                f"Changes in {', '.join(unsaved[:10])} cannot be committed to this repository. "
+                "They are in no commit or patch, only in the run's folder, which is kept."
+            )
+            self._journal.record(ev.Noticed(path="", text=text))
+        return not unsaved
 
     async def _halt_interrupted(self) -> None:
         state = self._journal.state

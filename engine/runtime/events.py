@@ -132,6 +132,7 @@ class Checkpointed(Event):
     commit: str
     tree: str
     artifacts: str
+    unsaved: tuple[str, ...] = ()  # paths whose changes no tree can hold, as inside a submodule
 
 
 class Noticed(Event):
@@ -164,7 +165,7 @@ class Baselined(NodeEvent):
     """The files at the start of the generation, which `changed` and reviews compare with."""
 
     tree: str
-    artifacts: str
+    digest: str = ""  # of all the files, if the node has a review
 
 
 class WorkDone(NodeEvent):

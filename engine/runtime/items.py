@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Sequence
 
 from engine.language.references import Item
@@ -30,7 +31,9 @@ def key_of(item: Json, fields: Sequence[str]) -> str:
     parts = [text_of(value).strip() for value in values if value is not None]
     if not any(parts):
         raise BadValue("Its key is empty.")
-    key = re.sub(r'[/\\:*?"<>|\x00-\x1f]|^\.(?=\.?$)', "_", "_".join(parts))
+    key = re.sub(
+        r'[/\\:*?"<>|\x00-\x1f]|^\.(?=\.?$)', "_", unicodedata.normalize("NFC", "_".join(parts))
+    )
     data = key.encode(errors="replace")
     return key if len(data) <= 120 else f"{data[:100].decode(errors='ignore')}_{_digest(key)}"
 

@@ -162,7 +162,7 @@ def _steps(state: RunState) -> list[tuple[Step, str]]:
     listed = []
     for path, kind in ((SETUP_PATH, ""), *state.created.outline, (CLOSING_PATH, "")):
         step = state.steps.get(path) or Step(path)
-        if kind or step.status not in ("pending", "skipped"):
+        if kind or step.status != "pending":
             listed.append((step, kind or step.kind))
         inside = [s for s in state.inside(path) if s.status != "pending"]
         listed += [(inner, inner.kind) for inner in inside]

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from collections.abc import Iterable, Sequence
 from ipaddress import IPv4Address, IPv6Address
+from typing import NamedTuple
 
 from engine.rights import Rights
 
@@ -26,6 +27,13 @@ _HOST = re.compile(r"(?=.{1,253}$)([a-z0-9_:-]{1,63}\.)*[a-z0-9_:-]{1,63}")
 
 class Refused(Exception):
     """The message is a sentence that says what to add, if anything would help."""
+
+
+class Hosts(NamedTuple):
+    """The operator's lists. With `allowed` None, a repository may ask for any public host."""
+
+    private: Sequence[str]
+    allowed: Sequence[str] | None
 
 
 def split_port(text: str) -> tuple[str, int | None]:
@@ -52,6 +60,14 @@ def check_network(rights: Rights, host: str, port: int) -> None:
         return
     fix = f"`network: [{host}]` to the node" if network == "none" else f"{host} to `network`"
     raise Refused(f"The sandbox blocked {_shown(host, port)}. To allow it, add {fix}.")
+
+
+def check_cap(allowed: Sequence[str] | None, host: str, port: int) -> None:
+    if allowed is not None and not _lists(allowed, host, port):
+        raise Refused(
+            f"The sandbox blocked {_shown(host, port)}. The operator can allow it by adding it to "
+            "ARCHON_ALLOWED_HOSTS."
+        )
 
 
 def reachable(

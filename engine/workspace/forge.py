@@ -17,8 +17,11 @@ class Forge(Protocol):
     def repository(self) -> str:
         """`owner/name`."""
 
-    async def token(self, permissions: Mapping[str, str]) -> str:
-        """A token for this repository alone, with no more than these permissions."""
+    @property
+    def narrows_tokens(self) -> bool:
+        """Whether a token is for this repository alone, with only the permissions asked for."""
+
+    async def token(self, permissions: Mapping[str, str]) -> str: ...
 
     def may_push(self, ref: str) -> bool:
         """Whether a run may create or move a ref such as `refs/heads/archon/issue-7`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from engine.workspace import api_rules, push_rules
+from engine.workspace import api_rules, push_rules, scope_rules
 from engine.workspace.addresses import Refused
 from engine.workspace.exchange import CHUNK, Exchange
 from engine.workspace.forge import Forge, Names
@@ -95,8 +95,14 @@ class Gateway:
             raise Refused(f"`gh` can reach only the API of {names.host}.")
         target = exchange.target.removeprefix("/api/v3")
         if exchange.method == "POST" and target in ("/graphql", "/api/graphql"):
-            return f"{api.removesuffix('/v3')}/graphql", api_rules.check_graphql(body)
-        return api + target, api_rules.check_rest(exchange.method, target, body, names.repository)
+            body = api_rules.check_graphql(body)
+            if not self._forge.narrows_tokens:
+                scope_rules.check_graphql(body, self._permissions)
+            return f"{api.removesuffix('/v3')}/graphql", body
+        body = api_rules.check_rest(exchange.method, target, body, names.repository)
+        if not self._forge.narrows_tokens:
+            scope_rules.check_rest(exchange.method, target, names.repository, self._permissions)
+        return api + target, body
 
     async def _checked_json(
         self, response: httpx.Response, chunks: AsyncIterator[bytes]

@@ -6,11 +6,10 @@ import json
 import logging
 import re
 import socket
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from engine.rights import Rights
-from engine.workspace.addresses import Refused
+from engine.workspace.addresses import Hosts, Refused
 from engine.workspace.forge import Forge, Names
 from engine.workspace.git import quoted
 from engine.workspace.mirror import Mirror
@@ -63,13 +62,13 @@ class Proxy:
         self,
         sandbox: ResidentSandbox,
         rights: Rights,
-        private_hosts: Sequence[str],
+        hosts: Hosts,
         forge: Forge | None,
         mirror: Mirror,
     ) -> None:
         self._sandbox = sandbox
         self._rights = rights
-        self._private_hosts = private_hosts
+        self._hosts = hosts
         self._forge = forge
         self._mirror = mirror
         self._gateway: Gateway | None = None
@@ -156,10 +155,10 @@ class Proxy:
         elif exchange.target.startswith(git_url := f"{Names.of(self._forge).git_url}/"):
             await self._open_gateway().git(exchange, exchange.target.removeprefix(git_url))
         elif exchange.method == "CONNECT":
-            await tunnel(exchange, exchange.target, "", self._rights, self._private_hosts)
+            await tunnel(exchange, exchange.target, "", self._rights, self._hosts)
         elif url := _URL.fullmatch(exchange.target):
             path = url[2] if url[2].startswith("/") else f"/{url[2]}"
-            await tunnel(exchange, url[1], path, self._rights, self._private_hosts)
+            await tunnel(exchange, url[1], path, self._rights, self._hosts)
         else:
             raise Refused("The sandbox's proxy takes http:// URLs, and CONNECT for all else.")
 
@@ -167,8 +166,8 @@ class Proxy:
         if self._forge is None:
             raise Refused(
                 "`gh`, `git fetch` and `git push` cannot reach the repository's host, because this "
-                "run has no token for it. Run the workflow through the App with `permissions`, or "
-                "use --no-sandbox to act with your own credentials."
+                "run has no token for it. Set GH_TOKEN, have an `origin` on GitHub, and give the "
+                "workflow `permissions`, such as `permissions: {issues: write, contents: write}`."
             )
         if self._gateway is None:
             from engine.workspace.gateway import Gateway

@@ -2,17 +2,20 @@
 
 import asyncio
 import hashlib
+import subprocess
 import tempfile
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.rights import Rights
+from engine.workspace.addresses import Hosts
 from engine.workspace.bubblewrap import ETC, Mount
+from engine.workspace.contract import SandboxUnavailable
 from engine.workspace.environment import base_environment
-from engine.workspace.files import write_files
+from engine.workspace.files import remove_tree, write_files
 from engine.workspace.forge import Forge
 from engine.workspace.layout import Layout
 from engine.workspace.mirror import Mirror
@@ -28,7 +31,15 @@ class Isolation:
 
     enabled: bool = True
     private_hosts: tuple[str, ...] = ()  # a host, an address or a CIDR range, with any `:port`
+    allowed_hosts: tuple[str, ...] | None = None  # the cap on `network` and `setup`
+    allowed_permissions: tuple[str, ...] | None = None  # such as "issues:write"
     hidden: tuple[Path, ...] = ()
+
+    def allows(self, permission: str, level: str) -> bool:
+        allowed = self.allowed_permissions
+        return allowed is None or any(
+            f"{permission}:{each}" in allowed for each in (level, "write")
+        )
 
 
 class Sandboxes:
@@ -49,9 +60,7 @@ class Sandboxes:
         self._locks: defaultdict[_Key, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def for_node(self, rights: Rights, *, setup: bool = False) -> ResidentSandbox:
-        home = hashlib.sha256(repr(rights).encode()).hexdigest()[:16]
-        if setup or rights == Rights():
-            home = "default"
+        home = self._home(Rights() if setup else rights)
         return await self._get((setup, rights), lambda stack: self._start_node(stack, rights, home))
 
     async def default(self) -> ResidentSandbox:
@@ -65,6 +74,14 @@ class Sandboxes:
 
     async def end_setup(self) -> None:
         await asyncio.gather(*(self._end(key) for key in self._locks if key[0]))
+
+    async def share_setup(self, everyone: Iterable[Rights]) -> None:
+        """Start each other home as a copy of the default one, before any node has touched it."""
+        source = self._home(Rights())
+        for home in {self._home(rights) for rights in everyone} - {source}:
+            if source.exists():
+                await asyncio.to_thread(remove_tree, home)
+                await asyncio.to_thread(_copy, source, home)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._end, self._locks))
@@ -86,17 +103,18 @@ class Sandboxes:
                 await self._running.pop(key)[1].aclose()
 
     async def _start_node(
-        self, stack: AsyncExitStack, rights: Rights, home_name: str
+        self, stack: AsyncExitStack, rights: Rights, home: Path
     ) -> ResidentSandbox:
         if not self._isolation.enabled:
             return await self._start(stack, [], {})
-        home = self._layout.directory / "homes" / home_name
         home.mkdir(parents=True, exist_ok=True)
         etc, files = self._new_folder(), ETC | client_files(self._forge)
         write_files(etc, files)
         mounts = [*self._layout.node_mounts(home), *(Mount(etc / n, f"/etc/{n}") for n in files)]
         sandbox = await self._start(stack, mounts, client_environment(self._forge))
-        proxy = Proxy(sandbox, rights, self._isolation.private_hosts, self._forge, self._mirror)
+        hosts = Hosts(self._isolation.private_hosts, self._isolation.allowed_hosts)
+        held = tuple(each for each in rights.permissions if self._isolation.allows(*each))
+        proxy = Proxy(sandbox, replace(rights, permissions=held), hosts, self._forge, self._mirror)
         stack.push_async_callback(proxy.close)
         await proxy.start()
         return sandbox
@@ -116,6 +134,19 @@ class Sandboxes:
         stack.push_async_callback(sandbox.close)
         return sandbox
 
+    def _home(self, rights: Rights) -> Path:
+        name = hashlib.sha256(repr((rights.network, rights.permissions)).encode()).hexdigest()[:16]
+        return self._layout.directory / "homes" / name
+
     def _new_folder(self) -> Path:
         self._layout.scratch.mkdir(exist_ok=True)
         return Path(tempfile.mkdtemp(dir=self._layout.scratch))
+
+
+def _copy(source: Path, target: Path) -> None:
+    """`cp -a` follows no link and opens no device or pipe."""
+    command = ["cp", "-a", "--reflink=auto", "--", str(source), str(target)]
+    if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        raise SandboxUnavailable(
+            f"What `setup` installed could not be copied: {done.stderr[-500:]}"
+        )

@@ -3,7 +3,6 @@
 import asyncio
 import socket
 from asyncio import StreamReader, StreamWriter
-from collections.abc import Sequence
 
 from engine.rights import Rights
 from engine.workspace import addresses
@@ -20,13 +19,14 @@ _NOT_FORWARDED = (
 
 
 async def tunnel(
-    exchange: Exchange, authority: str, path: str, rights: Rights, private_hosts: Sequence[str]
+    exchange: Exchange, authority: str, path: str, rights: Rights, hosts: addresses.Hosts
 ) -> None:
     connecting = exchange.method == "CONNECT"
     host, port = addresses.destination(authority, 443 if connecting else 80)
     addresses.check_network(rights, host, port)
+    addresses.check_cap(hosts.allowed, host, port)
     # One lookup: the address that was checked is the address that is used.
-    allowed = addresses.reachable(host, port, await _resolve(host, port), private_hosts)
+    allowed = addresses.reachable(host, port, await _resolve(host, port), hosts.private)
     reader, writer = await _connect(allowed, port)
     try:
         if connecting:

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import os
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
@@ -110,6 +110,10 @@ class Workspace:
 
     async def end_setup(self) -> None:
         await self._sandboxes.end_setup()
+
+    async def share_setup(self, everyone: Iterable[Rights]) -> None:
+        """Let the sandboxes for these rights have what `setup` installed in its home."""
+        await self._sandboxes.share_setup(everyone)
 
     @contextlib.contextmanager
     def stage(self) -> Iterator[Stage]:

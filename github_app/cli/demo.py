@@ -76,7 +76,9 @@ def rehearse(source: Path, issue_file: Path, sandboxed: bool) -> int:
     with _stage() as (github, folder):
         branch = Project(root).git("symbolic-ref", "--quiet", "--short", "HEAD") or "main"
         repo = github.create_repo("demo/rehearsal", source=root, default_branch=branch)
-        kept = own.model_dump(include={"private_hosts", "max_budget_usd", "max_budget_minutes"})
+        kept = own.model_dump(
+            include={"private_hosts", "allowed_hosts", "max_budget_usd", "max_budget_minutes"}
+        )
         staged = settings_for(github, data_dir=folder, env_file=own.env_file, **kept)
         staged.anthropic_api_key = own.anthropic_api_key
         staged.anthropic_base_url = own.anthropic_base_url

@@ -6,9 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from engine.errors import Refused
-from engine.flowsmith.conversion import Converted, convert
+from engine.flowsmith.conversion import convert
 from engine.language import limits
-from engine.language.problems import Problem
 from engine.language.trees import Folder
 from github_app.cli.common import print_json, say, wants_json
 from github_app.cli.project import Project
@@ -28,7 +27,7 @@ def import_flow(path: Path, *, output: Path | None, force: bool) -> int:
         _check_name(project, converted.name, target)
     shown = os.path.relpath(target)
     _write(target, shown, converted.text, force)
-    warnings = converted.warnings + _ignored_outputs(project, str(path), converted)
+    warnings = converted.warnings
     if wants_json():
         report = {"status": "imported", "workflow": converted.name, "path": shown}
         print_json(report | {"problems": [asdict(warning) for warning in warnings]})
@@ -61,11 +60,3 @@ def _write(target: Path, shown: str, text: str, force: bool) -> None:
         target.write_text(text, encoding="utf-8")
     except OSError as error:
         raise Refused(f"{shown} cannot be written: {error.strerror}.") from None
-
-
-def _ignored_outputs(project: Project, path: str, converted: Converted) -> list[Problem]:
-    if project.git("check-ignore", "--", f"{converted.out}/output.md") is None:
-        return []
-    message = f"git ignores {converted.out}, so the engine cannot see changes to the outputs"
-    fix = "Take it out of .gitignore, or reworked outputs may be rejected as unchanged."
-    return [Problem(severity="warning", path=path, message=message, fix=fix)]

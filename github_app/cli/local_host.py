@@ -15,19 +15,26 @@ from engine.service import Engine
 from github_app.cli import progress
 from github_app.cli.common import say
 from github_app.cli.project import Project
+from github_app.cli.user_forge import UserForge
 from github_app.dialect import DIALECT
+from github_app.settings import Settings
 
 
 class LocalHost(Host):
     name = "local"
     dialect = DIALECT
     engine: Engine
+    settings: Settings
 
     def __init__(self, *, live: bool) -> None:
         self._live = live
 
     def runner(self, context: Context) -> Runner | None:
         return self._describe_action if context.node.kind == "github" else None
+
+    def forge(self, state: RunState) -> UserForge | None:
+        is_ours = state.created.host == self.name
+        return UserForge.of(_project(state), self.settings) if is_ours else None
 
     async def opened(self, run: Run) -> None:
         """Copy `worktree.copyFiles` into a new worktree."""

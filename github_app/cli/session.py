@@ -25,6 +25,7 @@ def with_engine(
     sandboxed: bool = True,
 ) -> T:
     async def run() -> T:
+        host.settings = settings
         engine = host.engine = build_engine(settings, host, sandboxed=sandboxed)
         try:
             return await job(engine)

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 RIGHT = "echo 42 > answer.txt"
@@ -154,3 +156,25 @@ def test_rows_show_as_done_of_total(app):
     app.say("/archon flow")
 
     assert "failed, 2/3 rows" in app.status_comment and "`each, row c`" in app.status_comment
+
+
+@pytest.mark.skipif(not shutil.which("gh"), reason="gh is not on PATH")
+def test_a_workflow_that_pushes_and_opens_its_own_pull_request_gets_no_second_one(app):
+    app.with_flow(
+        """
+        - id: ship
+          bash: |
+            set -e
+            touch new; git add new; git commit -qm Mine; git push -qu origin HEAD
+            gh pr create --title Mine --body "By gh"
+            env
+        """,
+        permissions="{contents: write, pull-requests: write}",
+    )
+
+    app.say("/archon flow")
+
+    [pull] = app.repo.pulls
+    assert (app.statuses, pull.body) == (["completed"], "By gh")
+    assert app.repo.git.text("log", "--format=%s", f"main..{pull.head_sha}") == "Mine"
+    assert not any(token in app.status_comment for token in app.github.tokens)

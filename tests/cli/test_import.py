@@ -310,12 +310,9 @@ def test_a_file_saved_on_windows_gives_the_same_workflow(checkout):
     assert yaml.safe_load((checkout.root / WRITTEN).read_text())["nodes"] == [clean["a"]]
 
 
-def test_unreached_steps_and_ignored_outputs_are_pointed_out(checkout):
-    checkout.add({".gitignore": "out/\n"})
-
+def test_unreached_steps_are_pointed_out(checkout):
     report = attempt(checkout, make("a", "next: c") + make("b") + make("c"))
 
-    unreached, ignored = (problem["message"] for problem in report["problems"])
+    [unreached] = (problem["message"] for problem in report["problems"])
     assert report.status == "imported"
     assert "nothing leads to the step `b`" in unreached
-    assert "git ignores out" in ignored

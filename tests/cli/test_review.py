@@ -181,7 +181,7 @@ def test_past_max_returns_a_judge_seizes_the_run_with_every_reason(checkout, mod
 def test_a_judge_is_not_paid_to_look_at_the_same_work_twice(checkout, model):
     model.script = judging(["no"], lambda _: say("Done"))
 
-    assert checkout.run(JUDGED).status == "seized"
+    assert checkout.run(JUDGED.replace("between >> trace", "between")).status == "seized"
     assert "Nothing has changed" in prompts(model)[-1]
 
 
@@ -194,3 +194,11 @@ def test_without_back_to_a_judge_only_answers(checkout, model):
     """)
 
     assert run.statuses == {"judge": "completed", "fix": "skipped"}
+
+
+def test_work_in_ignored_files_counts_as_a_change(checkout, model):
+    checkout.add({".gitignore": "essay.md\n"})
+    failures = iter([{"accurate": "Wrong"}, {}])
+    model.script = playing(lambda request: verdicts(request, **next(failures)))
+
+    assert checkout.run(REVIEWED % "no_high_fail").status == "completed"

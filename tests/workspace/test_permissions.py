@@ -29,6 +29,7 @@ class Forge:
     clone_url: str
     issue_token: object
     repository: str = "octo/sample"
+    narrows_tokens: bool = True
     asked: list = field(default_factory=list)
 
     async def token(self, permissions):
