@@ -45,5 +45,9 @@ class GitHubAction(BaseModel):
         return self
 
 
-DIALECT = Dialect(kinds={"github": GitHubAction}, providers=CAPABILITIES)
+DIALECT = Dialect(
+    kinds={"github": GitHubAction},
+    providers=CAPABILITIES,
+    sources={"issue": "", "head": "", "ci": "", "path": "GLOB"},
+)
 BUNDLED = Folder(str(files("workflows")), trusted=True)

@@ -4,16 +4,17 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+from engine.evidence.source import Source
 from engine.language.model import Extension, Node
 from engine.runtime.context import Context, Runner
 from engine.runtime.host import Host
 from engine.runtime.run import Run
 from engine.runtime.state import CLOSING_PATH, RunState
 from github_app.dialect import DIALECT
-from github_app.github import actions
+from github_app.github import actions, sources
 from github_app.github.client import GitHub
 from github_app.github.repository import Repository
-from github_app.origin import Origin, own_pull
+from github_app.origin import Origin, issue_text, own_pull
 
 
 class AppHost(Host):
@@ -39,6 +40,18 @@ class AppHost(Host):
             source=Repository(self._github, ref),
             pull_branch=origin.pull_branch,
         )
+
+    def source(self, run: Run, kind: str) -> Source:
+        return sources.source(self._github, run, kind)
+
+    def context(self, run: Run) -> str:
+        """With the issue's text as a person has adopted it."""
+        frozen, origin = super().context(run), Origin.of(run.state)
+        adopted = run.state.adopted.get("issue")
+        if not (adopted and adopted.fingerprint):
+            return frozen
+        start, _, discussion = frozen.partition(": " + issue_text(origin.title, origin.body))
+        return f"{start}: {run.blobs.text(adopted.content)}{discussion}"
 
     async def closing_node(self, run: Run) -> Node | None:
         """Changes that a run on an issue would leave behind become a draft pull request."""

@@ -1,5 +1,7 @@
 """Where on GitHub a run was asked for. Stored with the run, so this is a stored format."""
 
+import re
+
 from pydantic import BaseModel
 
 from engine.runtime.state import RunState
@@ -25,11 +27,28 @@ class Origin(BaseModel, frozen=True):
     repository: RepositoryRef
     number: int  # of the issue or pull request
     title: str
+    body: str = ""
     pull_branch: str | None = None  # the head branch, if it is a pull request
 
     @classmethod
     def of(cls, state: RunState) -> "Origin":
         return cls.model_validate(state.created.origin)
+
+
+def visible(markdown: str | None) -> str:
+    """Without the HTML comments that a reader on GitHub does not see."""
+    shown = re.sub(r"<!--.*?(?:-->|\Z)", "", markdown or "", flags=re.DOTALL)
+    return shown.replace("\r\n", "\n").replace("\0", "").strip()
+
+
+def issue_text(title: str, body: str | None) -> str:
+    """The part of `$CONTEXT` that the evidence `issue` stands for."""
+    return f"{title}\n\n{visible(body) or '(It has no description.)'}"
+
+
+def current_title(state: RunState) -> str:
+    adopted = state.adopted.get("issue")
+    return str((adopted and adopted.details.get("title")) or Origin.of(state).title)
 
 
 def thread_link(number: int) -> str:

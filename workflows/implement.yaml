@@ -12,6 +12,7 @@ nodes:
   - id: plan
     depends_on: [find-tests]
     command: implement-plan
+    evidence: [issue]
     allowed_tools: [Read, Glob, Grep]
     reply: last
     max_asks: 2

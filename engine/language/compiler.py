@@ -11,7 +11,7 @@ from engine.language.document import Place
 from engine.language.draft import Draft, Surroundings, parse_program
 from engine.language.formats import check_flag
 from engine.language.graphs import assemble
-from engine.language.model import CARRIED, Approval, Child, Graph, Loop, Work, Workflow
+from engine.language.model import CARRIED, Approval, Child, Graph, Loop, Plan, Work, Workflow
 from engine.language.nodes import compile_block
 from engine.language.outline import Block, Level, Outliner
 from engine.language.problems import UnknownWorkflow
@@ -118,6 +118,8 @@ class Compiler:
             path=file.entry.path,
             graph=graph,
             inputs=file.inputs,
+            risk=spec.risk,
+            tags=tuple(spec.tags or ()),
             returns=block.result.id if spec.returns and block.result else None,
             outcome_field=spec.outcome_field,
             evidence_required=bool(spec.evidence_policy and spec.evidence_policy.required),
@@ -177,4 +179,6 @@ def _pauses(work: Work) -> bool:
     if isinstance(work, Loop):
         body = work.body.nodes.values()
         return work.gate_message is not None or any(_pauses(node.work) for node in body)
-    return isinstance(work, Approval) or (isinstance(work, Child) and work.workflow.interactive)
+    return isinstance(work, Approval | Plan) or (
+        isinstance(work, Child) and work.workflow.interactive
+    )

@@ -28,8 +28,11 @@ def assemble(
         elif agent_work(nodes[first]):
             before[first], session = session, first
     needed = {name for node in nodes.values() for name in node.depends_on}
+    linked = {i: _linked(node, level, before.get(i)) for i, node in nodes.items()}
+    if any(node.evidence for node in nodes.values()):
+        _trace_evidence(linked, layers, level, report)
     return Graph(
-        nodes={i: _linked(node, level, before.get(i)) for i, node in nodes.items()},
+        nodes=linked,
         layers=tuple(map(tuple, layers)),
         sinks=tuple(node_id for node_id in nodes if node_id not in needed),
         eager=eager,
@@ -58,6 +61,17 @@ def _linked(node: Node, level: Level, session_before: str | None) -> Node:
     if not reads and session_before is None:
         return node
     return replace(node, reads=tuple(dict.fromkeys(reads)), session_before=session_before)
+
+
+def _trace_evidence(
+    nodes: dict[str, Node], layers: list[list[str]], level: Level, report: Report
+) -> None:
+    for node in (nodes[node_id] for layer in layers for node_id in layer):
+        readers: dict[str, None] = {}
+        for source in (nodes[i] for i in (*node.depends_on, *node.reads) if i in nodes):
+            readers |= dict.fromkeys((*source.rests_on, *([source.id] if source.evidence else [])))
+        report.spend("links", len(readers), level.members[node.id].written.place)
+        nodes[node.id] = replace(node, rests_on=tuple(readers))
 
 
 def _depths(nodes: Mapping[str, Node]) -> dict[str, int]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
-from engine.language import bindings, files, opinions, programs
+from engine.language import bindings, files, opinions, plans, programs
 from engine.language.agents import agent_for
 from engine.language.config import with_rights
 from engine.language.document import Place
@@ -275,6 +275,7 @@ BUILDERS: Mapping[str, Callable[[Draft], Work | None]] = {
     "loop_group": _loop_group,
     "approval": _approval,
     "judge": opinions.judge,
+    "plan": plans.plan,
     "cancel": _cancel,
     "workflow": _child,
 }

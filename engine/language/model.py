@@ -16,7 +16,10 @@ from engine.rights import Rights
 TriggerRule: TypeAlias = Literal[
     "all_success", "one_success", "none_failed_min_one_success", "all_done"
 ]
+Risk: TypeAlias = Literal["low", "write", "expensive", "external", "destructive"]
 
+# The kind of plan step that only a person can carry out.
+MANUAL_REVIEW = "manual_review"
 # In `Node.session_before`: the session that the previous iteration of the enclosing loop ended on.
 CARRIED = ""
 
@@ -133,6 +136,25 @@ class Child:
     inputs: Mapping[str, Binding] = field(default_factory=dict)
     own_worktree: bool = False
     fan_out: FanOut | None = None
+    sees_context: bool = False  # it gets its caller's `$CONTEXT`
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Plan:
+    goal: Template
+    kinds: "Mapping[str, Workflow]"  # each has `inputs` and a `risk`
+    planner: Agent | None = None  # None for the deterministic one
+    max_steps: int = 8
+    always_asks: bool = False  # for `low` steps too
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PlanStep:
+    """Made at run time, from a step that the engine has admitted to a plan."""
+
+    shown: str  # to the person who decides on it
+    asks: bool
+    child: Child | None  # None if only a person can do it
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -143,7 +165,9 @@ class Extension:
     settings: Mapping[str, Any]
 
 
-Work: TypeAlias = Prompt | Shell | Loop | Approval | Judge | Cancel | Child | Extension
+Work: TypeAlias = (
+    Prompt | Shell | Loop | Approval | Judge | Cancel | Child | Plan | PlanStep | Extension
+)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -253,12 +277,21 @@ class Node:
     max_rounds: int = 3
     for_each: ForEach | None = None
     check: Check | None = None
+    evidence: tuple[str, ...] = ()
+    rests_on: tuple[str, ...] = ()  # the upstream nodes that declare evidence, earliest first
     rights: Rights = field(default_factory=Rights)
 
     @property
     def is_checked(self) -> bool:
         """Whether its work must pass something. With `for_each`, each row's must instead."""
         return bool(self.gates or self.review) and self.for_each is None
+
+    @property
+    def workflows(self) -> "list[Workflow]":
+        """Those that it may start as child runs."""
+        if isinstance(self.work, Plan):
+            return list(self.work.kinds.values())
+        return [self.work.workflow] if isinstance(self.work, Child) else []
 
     @property
     def conditions(self) -> "tuple[Guard | Node, ...]":
@@ -285,11 +318,10 @@ class Graph:
         for graph in graphs:
             for node in graph.nodes.values():
                 yield node
-                inner = node.work.body if isinstance(node.work, Loop) else None
-                inner = node.work.workflow.graph if isinstance(node.work, Child) else inner
-                if inner and id(inner) not in seen:
-                    seen.add(id(inner))
-                    graphs.append(inner)
+                inner = [workflow.graph for workflow in node.workflows]
+                inner += [node.work.body] if isinstance(node.work, Loop) else []
+                graphs += [each for each in inner if id(each) not in seen]
+                seen.update(map(id, inner))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -314,6 +346,8 @@ class Workflow:
     path: str  # as a user would name the file
     graph: Graph
     inputs: Mapping[str, InputSpec] | None = None  # None: any names pass
+    risk: Risk | None = None
+    tags: tuple[str, ...] = ()
     returns: str | None = None
     outcome_field: str | None = None
     evidence_required: bool = False

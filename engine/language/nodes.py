@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from engine.language import bindings
 from engine.language.config import with_rights
 from engine.language.draft import Draft, Surroundings
+from engine.language.evidence import source_name
 from engine.language.extensions import extension
 from engine.language.formats import JUDGE_FORMAT, check_format
 from engine.language.gates import check, gates
@@ -67,6 +68,7 @@ def _node(draft: Draft) -> Node:
         review=review(draft),
         max_rounds=spec.max_rounds,
         for_each=rows,
+        evidence=_evidence(draft),
         check=check(draft, spec.check, place),
         rights=with_rights(draft.around.rights, spec),
     )
@@ -99,6 +101,16 @@ def _for_each(draft: Draft) -> ForEach | None:
         key=(spec.key,) if isinstance(spec.key, str) else tuple(spec.key or ()),
         max_parallel=spec.max_parallel,
     )
+
+
+def _evidence(draft: Draft) -> tuple[str, ...]:
+    names = []
+    for index, written in enumerate(draft.spec.evidence or ()):
+        try:
+            names.append(source_name(written, draft.compiler.dialect.sources))
+        except ValueError as error:
+            draft.report.error(draft.place["evidence"][index], str(error), "Correct the name.")
+    return tuple(dict.fromkeys(names))
 
 
 def _retry(draft: Draft) -> Retry | None:

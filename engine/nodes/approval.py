@@ -25,7 +25,7 @@ async def run(context: Context, work: Approval) -> NodeOutput:
             said = f"{answer.by} reviewed the work and asks for changes:\n\n{reason}"
             raise rework.send_back(context, on_reject.back_to, said, on_reject.max_attempts)
         if not on_reject or not on_reject.reviser or attempt >= on_reject.max_attempts:
-            raise Cancelled(f"Rejected by {answer.by}" + (answer.text and f": {answer.text}"))
+            raise Cancelled.by_rejection(answer)
         revision = _revision(context, on_reject.reviser, attempt, reason, session)
         await scheduler.run_scope(context.run, revision)
         scheduler.require_no_failure(context.run, revision)

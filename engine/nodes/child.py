@@ -32,6 +32,7 @@ async def run(context: Context, work: Child) -> NodeOutput:
         graph=work.workflow.graph,
         path=context.step.path,
         sent_back=rejected.path if rejected else None,
+        footings=context.footings_inside,
     )
     try:
         if work.own_worktree:
@@ -73,6 +74,7 @@ async def _frame(context: Context, work: Child) -> Frame:
         artifacts=artifacts,
         arguments=context.render(work.arguments) if work.arguments else "",
         inputs=inputs,
+        context=context.scope.frame.context if work.sees_context else "",
     )
 
 

@@ -48,6 +48,8 @@ def _row_node(node: Node) -> Node:
         for_each=None,
         depends_on=(),
         reads=(),
+        evidence=(),
+        rests_on=(),
         when=None,
         guards=(),
         always_run=False,

@@ -101,7 +101,7 @@ async def _feedback(context: Context, work: Loop, scope: Scope, lap: _Lap) -> st
     )
     answer = await context.ask(str(lap.number), message, _CHOICES)
     if answer.verb == "reject":
-        raise Cancelled(f"Rejected by {answer.by}" + (answer.text and f": {answer.text}"))
+        raise Cancelled.by_rejection(answer)
     return answer.text or (None if lap.done else "Approved")
 
 

@@ -1,7 +1,7 @@
 """Finds the runner for a node."""
 
 from engine.language import model
-from engine.nodes import agent, approval, cancel, child, for_each, judge, loop, setup, shell
+from engine.nodes import agent, approval, cancel, child, for_each, judge, loop, plan, setup, shell
 from engine.runtime.context import Context, Runner
 
 _RUNNERS: dict[type, Runner] = {
@@ -10,6 +10,8 @@ _RUNNERS: dict[type, Runner] = {
     model.Loop: loop.run,
     model.Approval: approval.run,
     model.Judge: judge.run,
+    model.Plan: plan.run,
+    model.PlanStep: plan.run_step,
     model.Cancel: cancel.run,
     model.Child: child.run,
 }

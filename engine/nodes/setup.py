@@ -61,8 +61,9 @@ def _programs(workflow: Workflow) -> dict[str, Program]:
     """The `setup` of the workflow, and of each child that shares its worktree, by its text."""
     found = {workflow.setup.text: workflow.setup} if workflow.setup else {}
     for node in workflow.graph.nodes.values():
-        if isinstance(node.work, Child) and not node.work.own_worktree:
-            found |= _programs(node.work.workflow)
+        if not (isinstance(node.work, Child) and node.work.own_worktree):
+            for child in node.workflows:
+                found |= _programs(child)
     return found
 
 

@@ -20,7 +20,7 @@ from engine.language.references import (
 from engine.language.values import BadValue, Json, LargeText, Value, render, text_of
 from engine.runtime import events as ev
 from engine.runtime import items, outputs
-from engine.runtime.scope import Scope, segment
+from engine.runtime.scope import Footing, Scope, segment
 from engine.runtime.signals import Waiting
 from engine.runtime.site import Site
 from engine.runtime.state import Step, Wait
@@ -63,9 +63,22 @@ class Context:
             own_id=self.node.id,
             outer=self.scope,
             sent_back=rejected.path if rejected else None,
+            footings=self.footings_inside,
             variables=variables,
             **fields,
         )
+
+    @property
+    def footings_above(self) -> tuple[Footing, ...]:
+        """The evidence of the upstream nodes in this scope."""
+        nodes = self.scope.graph.nodes
+        return tuple(Footing(self.scope.path_of(i), nodes[i].evidence) for i in self.node.rests_on)
+
+    @property
+    def footings_inside(self) -> tuple[Footing, ...]:
+        """All the evidence that what is nested in this node rests on."""
+        own = (Footing(self.step.path, self.node.evidence),) if self.node.evidence else ()
+        return (*self.scope.footings, *self.footings_above, *own)
 
     # The journal
 

@@ -113,7 +113,7 @@ class Driver:
             artifacts=workspace.places.artifacts,
             arguments=state.created.arguments,
             inputs=state.created.inputs,
-            context=run.blobs.text(state.created.context),
+            context=run.host.context(run),
         )
         await setup.prepare(run, frame)
         result = await frames.run_workflow(run, Scope(frame=frame, graph=workflow.graph))

@@ -14,6 +14,9 @@ from engine.store.blobs import Stored
 VERSION = 1
 
 HaltCode: TypeAlias = Literal[
+    "stale_context",
+    "missing_source",
+    "manual_review",
     "interrupted",
     "unavailable",
     "publish_refused",
@@ -22,6 +25,7 @@ HaltCode: TypeAlias = Literal[
     "budget_exceeded",
 ]
 Ending: TypeAlias = Literal["completed", "failed", "cancelled"]
+Freshness: TypeAlias = Literal["fresh", "stale", "missing", "unknown"]
 Verdict: TypeAlias = Literal["passed", "failed", "skipped"]
 
 
@@ -48,6 +52,22 @@ class Allowance(Record):
     minutes: float
     node_usd: float
     daily_usd: float
+
+
+class Version(Record):
+    """A piece of evidence at one time. It has no fingerprint if it is missing."""
+
+    fingerprint: str | None
+    content: Stored = Stored()
+    details: dict[str, Any] = {}
+
+
+class Change(Record):
+    """Evidence that is no longer as the node at `reader` read it."""
+
+    reader: str
+    source: str
+    version: Version
 
 
 class Answer(Record):
@@ -145,6 +165,14 @@ class Voided(Event):
 
     paths: tuple[str, ...]
     recheck: tuple[str, ...] = ()  # these keep their work, and only pass their gates again
+    guidance: str = ""  # for the first of `paths`
+
+
+class BaseMerged(Event):
+    """The worktree has taken in a newer commit of the branch that the run began on."""
+
+    commit: str
+    tree: str
 
 
 class Answered(Event):
@@ -242,7 +270,35 @@ class WaitOpened(NodeEvent):
     message: Stored
     key: str = ""  # under which the node finds the decision; or the budget that is spent
     grant: float | None = None  # the new limit of that budget, if a retry may raise it
+    changes: tuple[Change, ...] = ()  # the versions that either answer adopts
     choices: dict[str, str] = {}  # decision id to label
+
+
+class EvidenceRead(NodeEvent):
+    source: str
+    version: Version
+
+
+class EvidenceChecked(NodeEvent):
+    """Recorded only when the result differs from the one before."""
+
+    source: str
+    freshness: Freshness
+
+
+class PlannedStep(Record):
+    kind: str
+    title: str
+    rationale: str
+    risk: str
+    input: dict[str, Any] = {}
+    evidence: tuple[str, ...] = ()
+
+
+class Planned(NodeEvent):
+    planner: Literal["deterministic", "model"]
+    fallback: str = ""  # why the model's plan was not used
+    steps: tuple[PlannedStep, ...]
 
 
 class SessionOpened(NodeEvent):
@@ -271,3 +327,4 @@ class Published(NodeEvent):
     branch: str
     commit: str
     tree: str
+    parents: tuple[str, ...] = ()  # if the run made it

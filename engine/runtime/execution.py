@@ -3,12 +3,13 @@
 import asyncio
 from functools import partial
 
+from engine.evidence import freshness
 from engine.language.model import Judge, Prompt, Retry, Shell
 from engine.language.values import BadValue
 from engine.runtime import artifacts, budget, rework, triggers
 from engine.runtime import events as ev
 from engine.runtime.context import Context
-from engine.runtime.signals import Cancelled, Halt, NodeFailed, Overridden, Waiting
+from engine.runtime.signals import Cancelled, Halt, NodeFailed, Overridden, Skipped, Waiting
 from engine.runtime.state import Step
 from engine.store.blobs import Blobs
 from engine.workspace.contract import SandboxUnavailable
@@ -36,6 +37,8 @@ async def settle(context: Context) -> None:
             await _complete(context)
     except (NodeFailed, BadValue) as error:
         _end(context, "failed", detail=str(error))
+    except Skipped as signal:
+        _end(context, "skipped", detail=str(signal))
     except Cancelled as signal:
         _end(context, "cancelled", detail=str(signal))
         raise
@@ -48,7 +51,12 @@ async def halt_event(blobs: Blobs, step: Step, error: Exception) -> ev.WaitOpene
     halt = error if isinstance(error, Halt) else Halt("unavailable", str(error))
     message = await blobs.put(str(halt))
     return ev.WaitOpened(
-        address=step.address, code=halt.code, message=message, key=halt.limit, grant=halt.grant
+        address=step.address,
+        code=halt.code,
+        message=message,
+        key=halt.limit,
+        grant=halt.grant,
+        changes=halt.changes,
     )
 
 
@@ -94,6 +102,7 @@ async def _complete(context: Context) -> None:
         return
     if now.in_flight and isinstance(node.work, Shell) and not (node.retry or node.for_each):
         raise interruption(context.step)
+    await freshness.require_fresh(context)
     try:
         output = await (_in_rounds(context) if node.is_checked else _work(context))
     except Overridden as override:

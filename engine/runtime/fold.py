@@ -4,11 +4,28 @@ from collections.abc import Container
 
 from engine.runtime import events as ev
 from engine.runtime import halts
-from engine.runtime.state import Generation, Round, Row, RunState, Session, Step, Wait, enclosing
+from engine.runtime.state import (
+    Evidence,
+    Generation,
+    Round,
+    Row,
+    RunState,
+    Session,
+    Step,
+    Wait,
+    enclosing,
+)
 
 
 def begin(run_id: str, created: ev.RunCreated, at: float) -> RunState:
-    return RunState(run_id, created, created_at=at, updated_at=at)
+    return RunState(
+        run_id,
+        created,
+        created_at=at,
+        updated_at=at,
+        base=created.base,
+        base_tree=created.base_tree,
+    )
 
 
 def apply(state: RunState, event: ev.Event, at: float) -> None:
@@ -31,7 +48,8 @@ def _apply_to_run(state: RunState, event: ev.Event) -> None:
         case ev.RunPaused():
             _stop_clocks(state, running_becomes="waiting")
             wait = next(iter(state.waits.values()))
-            wait.commit = state.published[-1].commit if state.published else None
+            if state.published and state.step(wait.path).kind == "approval":
+                wait.commit = state.head
             state.status = halts.status(wait)
         case ev.RunEnded():
             _stop_clocks(state, running_becomes="cancelled")
@@ -53,10 +71,15 @@ def _apply_to_run(state: RunState, event: ev.Event) -> None:
                 _answer(state, wait, event.answer)
         case ev.Voided():
             _void(state, event.paths)
+            if event.guidance:
+                _guide(state.step(event.paths[0]), event.guidance)
             for path in event.recheck:
                 step = state.step(path)
                 step.now.work, step.now.vouched = step.output, None
                 step.status, step.now.round, step.now.allowances = "pending", 1, 1
+        case ev.BaseMerged():
+            state.base, state.base_tree = event.commit, event.tree
+            state.merged += [event.commit] if state.published else []
         case ev.Checkpointed():
             state.checkpoints[event.worktree] = event
         case ev.Linked():
@@ -88,12 +111,13 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
         case ev.Noted():
             (step.notes if event.lasting else now.notes)[event.key] = event.value
         case ev.Checked():
+            now.verdicts[event.name] = event.verdict
             if event.shown:
                 state.checks.append(event)
             if step.rounds and event.verdict == "failed":
                 step.rounds[-1].failures[event.name] = event.summary
         case ev.Reviewed():
-            step.review = event
+            step.review, now.verdicts[""] = event, "passed" if event.passed else "failed"
             step.rounds[-1].failures |= {f.id: f.evidence for f in event.findings if not f.passed}
         case ev.SentBack():
             _send_back(state, step, event)
@@ -101,6 +125,16 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
             _stop_clock(step, state.updated_at)
             step.status = "waiting"
             state.waits[state.seq] = Wait(state.seq, event)
+        case ev.EvidenceRead():
+            adopted = event.version in (
+                step.adopted.pop(event.source, None),
+                state.adopted.get(event.source),
+            )
+            now.evidence[event.source] = Evidence(event.version, adopted=adopted)
+        case ev.EvidenceChecked():
+            now.evidence[event.source].freshness = event.freshness
+        case ev.Planned():
+            now.plan = event
         case ev.SessionOpened():
             parent = state.step(event.parent).now.session if event.parent else None
             now.session = Session(event.provider, list(parent.turns if parent else event.turns))
@@ -117,6 +151,7 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
                         spender.rounds[-1].cost.add(event)
         case ev.Published():
             state.published.append(event)
+            state.merged = [commit for commit in state.merged if commit not in event.parents]
 
 
 def _end(state: RunState, step: Step, event: ev.NodeEnded) -> None:
@@ -135,8 +170,10 @@ def _end(state: RunState, step: Step, event: ev.NodeEnded) -> None:
 
 def _shrink_to_row(state: RunState, step: Step, key: str, output: ev.NodeOutput) -> None:
     steps = [step, *state.inside(step.path)]
-    overrides = (each.ended.overridden_by for each in steps if each.ended)
-    state.step(enclosing(step.path)[-1]).now.rows[key] = Row(
+    overrides = (each.overridden_by for each in steps)
+    whole = state.step(enclosing(step.path)[-1]).now
+    whole.verdicts |= step.now.verdicts
+    whole.rows[key] = Row(
         output.content.text,
         output.content.blob,
         output.structured,
@@ -189,8 +226,12 @@ def _answer(state: RunState, wait: Wait, answer: ev.Answer) -> None:
     state.answered.append(wait)
     step, opened = state.step(wait.path), wait.opened
     step.status, step.now.in_flight = "pending", False
+    step.retries += answer.verb == "retry" and opened.code in halts.LIMITED
     if opened.code is None and answer.verb != halts.ANSWER:
         step.now.decisions[opened.key] = wait
+    elif opened.changes:
+        _adopt(state, opened.changes, redo=answer.verb == "retry")
+        _guide(step, answer.text)
     elif answer.verb == "accept":
         step.now.vouched = answer
     else:
@@ -200,6 +241,20 @@ def _answer(state: RunState, wait: Wait, answer: ev.Answer) -> None:
         elif opened.code in ("verification_failed", "bad_result"):
             step.allowances += 1
             step.now.allowances += opened.code == "verification_failed"
+            for inner in state.inside(step.path) if step.now.work is None else ():
+                if inner.status in ("failed", "cancelled"):
+                    inner.status = "pending"
+                    _guide(inner, answer.text)
+
+
+def _adopt(state: RunState, changes: tuple[ev.Change, ...], *, redo: bool) -> None:
+    for change in changes:
+        reader, version = state.step(change.reader), change.version
+        freshness: ev.Freshness = "fresh" if version.fingerprint else "missing"
+        reader.now.evidence[change.source] = Evidence(version, freshness, adopted=True, redo=redo)
+        state.adopted[change.source] = version
+        if redo:
+            reader.adopted[change.source] = version
 
 
 def _guide(step: Step, guidance: str) -> None:

@@ -3,17 +3,29 @@
 from engine.runtime.events import HaltCode
 from engine.runtime.state import RunState, Wait
 
-# The status that each halt gives the run, and whether a person may vouch for the step.
-_HALTS: dict[HaltCode, tuple[str, bool]] = {
-    "interrupted": ("blocked", True),
-    "unavailable": ("blocked", False),
-    "publish_refused": ("blocked", False),
-    "verification_failed": ("seized", True),
-    "bad_result": ("seized", True),
-    "budget_exceeded": ("seized", False),
+_AGAIN = "run the step again"
+_MORE = "allow as many tries again; text after it guides the agent"
+_VOUCH = "go on without it, on your word; this shows as an override"
+# The status that each halt gives the run, and what `retry` and `accept` do, if they are allowed.
+_HALTS: dict[HaltCode, tuple[str, str, str]] = {
+    "stale_context": (
+        "blocked",
+        "take this version, and work again from the step that read it",
+        "take this version, and go on with the work as it is",
+    ),
+    "missing_source": ("blocked", "", "go on without it"),
+    "manual_review": ("blocked", "", "say that a person has dealt with it, and go on"),
+    "interrupted": ("blocked", _AGAIN, _VOUCH),
+    "unavailable": ("blocked", _AGAIN, ""),
+    "publish_refused": ("blocked", _AGAIN, ""),
+    "verification_failed": ("seized", _MORE, _VOUCH),
+    "bad_result": ("seized", _MORE, _VOUCH),
+    "budget_exceeded": ("seized", "go on with one more budget", ""),
 }
-# One event can cause these in many nodes at once, so one retry ends them all.
 _SHARED = ("interrupted", "unavailable", "budget_exceeded")
+# A person may retry these only so often at one step. The others are no fault of the work.
+LIMITED = ("stale_context", "verification_failed", "bad_result")
+MAX_RETRIES = 5
 
 ANSWER = "answer"  # the one choice of an agent's question
 # The host's answer to a gate whose commit is no longer the head: test again, then ask again.
@@ -32,28 +44,27 @@ def ways_out(state: RunState) -> dict[str, str]:
     if state.status == "failed":
         ways["retry"] = "resume at the node that failed"
     elif wait := state.wait:
-        ways = _ways_out_of(wait)
+        ways = _ways_out_of(wait, state.step(wait.path).retries)
     return ways | {"cancel": "end the run and keep its work"}
 
 
-def _ways_out_of(wait: Wait) -> dict[str, str]:
+def _ways_out_of(wait: Wait, retries: int) -> dict[str, str]:
     code = wait.opened.code
     if code is None:
         return dict(wait.opened.choices)
-    ways = {}
-    if code == "budget_exceeded":
-        if wait.opened.grant:
-            ways["retry"] = "go on with one more budget"
-    elif status(wait) == "seized":
-        ways["retry"] = "allow as many tries again; text after it guides the agent"
-    else:
-        ways["retry"] = "run the step again"
-    if _HALTS[code][1] and wait.path:
-        ways["accept"] = "go on without it, on your word; this shows as an override"
-    return ways
+    _, retry, accept = _HALTS[code]
+    if code in LIMITED:
+        retry = f"{retry} (retry {retries + 1} of {MAX_RETRIES})" if retries < MAX_RETRIES else ""
+    ways = {
+        "retry": retry if wait.opened.grant or code != "budget_exceeded" else "",
+        "accept": accept if wait.path else "",
+    }
+    return {verb: effect for verb, effect in ways.items() if effect}
 
 
 def answered_together(state: RunState, wait: Wait, verb: str) -> list[Wait]:
-    if verb == "retry" and wait.opened.code in _SHARED:
-        return [other for other in state.waits.values() if other.opened.code == wait.opened.code]
-    return [wait]
+    """One cause can halt many nodes at once, and then one answer ends it for all."""
+    code, changes = wait.opened.code, wait.opened.changes
+    if not (changes or (verb == "retry" and code in _SHARED)):
+        return [wait]
+    return [w for w in state.waits.values() if (w.opened.code, w.opened.changes) == (code, changes)]

@@ -9,6 +9,7 @@ from engine.runtime.state import RunState
 
 if TYPE_CHECKING:
     from engine.agents.contract import Chunk
+    from engine.evidence.source import Source
     from engine.runtime.context import Context, Runner
     from engine.runtime.run import Run
     from engine.workspace.forge import Forge
@@ -29,6 +30,14 @@ class Host:
     def forge(self, state: RunState) -> "Forge | None":
         """What nodes with `permissions` reach through the proxy."""
         return None
+
+    def source(self, run: "Run", kind: str) -> "Source":
+        """One of the kinds of evidence that the dialect lists."""
+        raise NotImplementedError
+
+    def context(self, run: "Run") -> str:
+        """`$CONTEXT`."""
+        return run.blobs.text(run.state.created.context)
 
     async def opened(self, run: "Run") -> None:
         """The worktree is ready, and no node has started."""

@@ -1,5 +1,8 @@
 """Puts a run's tree on a remote branch: only forwards, once, and never over a person's work."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from engine.retries import retrying
 from engine.runtime import events as ev
 from engine.runtime.context import Context
@@ -28,16 +31,21 @@ async def _attempt(
         found = await mirror.fetch(remote, f"refs/heads/{branch}")
         await _recover(context, branch, found)
         if found and found != state.head:
-            await _merge(context, branch, found)
+            before = (await site.checkpoint()).tree
+            await merge_pushed(context, branch, found)
+            if (await site.checkpoint()).tree != before or not _checked(context, before):
+                raise Retest
         tree = (await site.checkpoint()).tree
         if tree != state.head_tree:
             assert state.head
-            commit = await mirror.commit(tree, [state.head], message, author)
+            parents = [state.head, *state.merged]
+            commit = await mirror.commit(tree, parents, message, author)
             await mirror.pin(f"{state.id}/published", commit)
-            context.note(_INTENT, {"commit": commit, "tree": tree}, lasting=True)
+            intent = {"commit": commit, "tree": tree, "parents": parents}
+            context.note(_INTENT, intent, lasting=True)
             await context.flush()
             await _push(context, remote, branch, commit)
-            await _record(context, branch, commit, tree)
+            await _record(context, branch, intent)
         elif state.published and not found:  # the branch was deleted meanwhile
             await _push(context, remote, branch, state.published[-1].commit)
     return bool(state.published)
@@ -50,9 +58,9 @@ async def _push(context: Context, remote: Remote, branch: str, commit: str) -> N
         raise Halt("publish_refused", str(refusal)) from None
 
 
-async def _record(context: Context, branch: str, commit: str, tree: str) -> None:
-    await context.site.workspace.adopt(commit)
-    context.record(ev.Published, branch=branch, commit=commit, tree=tree)
+async def _record(context: Context, branch: str, intent: Mapping[str, Any]) -> None:
+    await context.site.workspace.adopt(intent["commit"])
+    context.record(ev.Published, branch=branch, **intent)
 
 
 async def _recover(context: Context, branch: str, found: str | None) -> None:
@@ -61,10 +69,11 @@ async def _recover(context: Context, branch: str, found: str | None) -> None:
     if not intent or any(done.commit == intent["commit"] for done in context.run.state.published):
         return
     if found and await context.run.mirror.is_ancestor(intent["commit"], found):
-        await _record(context, branch, intent["commit"], intent["tree"])
+        await _record(context, branch, intent)
 
 
-async def _merge(context: Context, branch: str, found: str) -> None:
+async def merge_pushed(context: Context, branch: str, found: str) -> None:
+    """Take in what others have pushed to the branch that the run publishes to."""
     state, mirror, site = context.run.state, context.run.mirror, context.site
     assert state.head
     if not await mirror.is_ancestor(state.head, found):
@@ -75,7 +84,6 @@ async def _merge(context: Context, branch: str, found: str) -> None:
             "cancel and start a new run.",
         )
     await mirror.pin(f"{state.id}/merged", found)
-    before = (await site.checkpoint()).tree
     if conflicts := await site.workspace.merge(found):
         raise Halt(
             "publish_refused",
@@ -84,8 +92,34 @@ async def _merge(context: Context, branch: str, found: str) -> None:
             "those commits and retry, or cancel and apply the run's work by hand.",
         )
     context.record(ev.Published, branch=branch, commit=found, tree=await mirror.tree_of(found))
-    if (await site.checkpoint()).tree != before or not _checked(context, before):
-        raise Retest
+
+
+async def merge_base(context: Context, commit: str) -> None:
+    """Take in a newer commit of the branch that the run began on, unless it conflicts."""
+    run = context.run
+    await run.mirror.pin(f"{run.state.id}/merged-base", commit)
+    async with context.site.alone():
+        conflicts = await context.site.workspace.merge(commit)
+    if conflicts:
+        names = ", ".join(conflicts[:10])
+        context.notice(
+            f"The worktree lacks {commit[:7]}, which conflicts with its work in {names}."
+        )
+    elif commit != run.state.base:
+        run.journal.record(ev.BaseMerged(commit=commit, tree=await run.mirror.tree_of(commit)))
+
+
+async def is_own_head(context: Context, commit: str) -> bool:
+    """Whether the run put `commit` on its branch, by publishing or by a node's `git push`."""
+    state, mirror = context.run.state, context.run.mirror
+    intents = (step.notes.get(_INTENT, {}).get("commit") for step in state.steps.values())
+    if commit == state.head:
+        return True
+    if not (state.head and await mirror.is_ancestor(state.head, commit)):
+        return False
+    return commit in intents or await mirror.is_ancestor(
+        commit, (await context.site.checkpoint()).commit
+    )
 
 
 def _checked(context: Context, tree: str) -> bool:

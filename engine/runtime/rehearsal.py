@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from engine.language.conditions import Condition
-from engine.language.model import Binding, Child, Constant, Graph, Guard, Loop, Node, Prompt
+from engine.language.model import Binding, Child, Constant, Graph, Guard, Loop, Node, Plan, Prompt
 from engine.language.references import Input, Reference
 from engine.language.values import Json, Value
 from engine.runtime import triggers
@@ -92,6 +92,10 @@ def _notes(node: Node) -> Iterator[str]:
         yield " ".join(filter(None, (work.agent.provider, work.agent.model)))
     if isinstance(work, Child):
         yield f"runs {work.workflow.name}" + (" for each item" if work.fan_out else "")
+    if isinstance(work, Plan):
+        yield "steps: " + ", ".join(f"{kind} ({each.risk})" for kind, each in work.kinds.items())
+    if node.evidence:
+        yield f"rests on {', '.join(node.evidence)}"
     if node.gates:
         yield f"gates: {', '.join(gate.name for gate in node.gates)}"
     if node.review:

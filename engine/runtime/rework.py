@@ -56,7 +56,7 @@ async def apply(run: Run, scope: Scope, sender_id: str, rework: Rework) -> None:
         raise rework
     voided = tuple(map(scope.path_of, {**_downstream(graph, [target]), sender_id: None}))
     if rework.reason is None:
-        run.journal.record(ev.Voided(paths=voided))
+        run.journal.record(ev.Voided(paths=voided, guidance=rework.guidance))
     else:
         await record(run, rework, voided)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 from urllib.parse import quote
 
 from engine.language.model import Graph, Workflow
@@ -23,6 +24,13 @@ class Frame:
     context: str = ""
 
 
+class Footing(NamedTuple):
+    """Evidence that the node at `reader` has read, and that later work rests on."""
+
+    reader: str
+    names: tuple[str, ...]
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Scope:
     frame: Frame
@@ -33,6 +41,7 @@ class Scope:
     previous: "Scope | None" = None  # what `$LOOP_PREV` reads
     carried: str | None = None  # the path of the node whose session the first agent continues
     sent_back: str | None = None  # the path of an enclosing node whose work was rejected
+    footings: tuple[Footing, ...] = ()  # of the nodes around this scope
     row_key: str | None = None  # set if this very scope is a row of a `for_each`
     variables: Mapping[str, Json] = field(default_factory=dict)
 

@@ -1,6 +1,6 @@
 """The ways in which a node ends without an output."""
 
-from engine.runtime.events import HaltCode
+from engine.runtime.events import Answer, Change, HaltCode
 
 
 class NodeFailed(Exception):
@@ -14,12 +14,19 @@ class Halt(Exception):
     """The engine cannot go on by rule. For a budget, a retry raises `limit` to `grant`."""
 
     def __init__(
-        self, code: HaltCode, summary: str, *, limit: str = "", grant: float | None = None
+        self,
+        code: HaltCode,
+        summary: str,
+        *,
+        limit: str = "",
+        grant: float | None = None,
+        changes: tuple[Change, ...] = (),
     ) -> None:
         super().__init__(summary)
         self.code = code
         self.limit = limit
         self.grant = grant
+        self.changes = changes
 
 
 class Overridden(Exception):
@@ -35,6 +42,14 @@ class Waiting(Exception):
 
 class Cancelled(Exception):
     """The workflow ends here, for the reason given."""
+
+    @classmethod
+    def by_rejection(cls, answer: Answer) -> "Cancelled":
+        return cls(f"Rejected by {answer.by}" + (answer.text and f": {answer.text}"))
+
+
+class Skipped(Exception):
+    """A person chose to go on without this node."""
 
 
 class Rework(Exception):

@@ -64,6 +64,14 @@ class Round:
     failures: dict[str, str] = field(default_factory=dict)  # evidence, by gate or viewpoint
 
 
+@dataclass(slots=True)
+class Evidence:
+    version: ev.Version  # that the node's work rests on
+    freshness: ev.Freshness = "fresh"
+    adopted: bool = False  # by a person, after it changed
+    redo: bool = False  # and the work is to be done again on it
+
+
 class Row(NamedTuple):
     """All that is kept in memory of a completed row. The journal has the rest."""
 
@@ -96,6 +104,9 @@ class Generation:
     decisions: dict[str, Wait] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
+    evidence: dict[str, Evidence] = field(default_factory=dict)
+    verdicts: dict[str, str] = field(default_factory=dict)  # the latest of each gate and review
+    plan: ev.Planned | None = None
 
 
 @dataclass(slots=True)
@@ -114,6 +125,8 @@ class Step:
     review: ev.Reviewed | None = None  # the latest
     returns: list[Stored] = field(default_factory=list)  # why it sent others' work back
     allowances: int = 1  # of returns and questions
+    retries: int = 0  # by a person, of the halts that have a limit
+    adopted: dict[str, ev.Version] = field(default_factory=dict)  # for its next generation to read
     notes: dict[str, Any] = field(default_factory=dict)
     log: Stored | None = None
     cost: Cost = field(default_factory=Cost)  # its own and that of all nested in it
@@ -128,6 +141,14 @@ class Step:
     def output(self) -> ev.NodeOutput | None:
         return self.ended.output if self.ended and self.status == "completed" else None
 
+    @property
+    def overridden_by(self) -> str | None:
+        """Who vouched for it, or for one of its rows."""
+        if self.ended is None or self.status != "completed":
+            return None
+        vouchers = (self.ended.overridden_by, *(r.overridden_by for r in self.now.rows.values()))
+        return next(filter(None, vouchers), None)
+
 
 @dataclass(slots=True)
 class RunState:
@@ -135,6 +156,8 @@ class RunState:
     created: ev.RunCreated
     created_at: float
     updated_at: float
+    base: str | None  # the newest commit of the starting branch that the worktree has
+    base_tree: str | None
     seq: int = 1
     status: str = "queued"
     ended: ev.RunEnded | None = None
@@ -151,6 +174,8 @@ class RunState:
     checkpoints: dict[str, ev.Checkpointed] = field(default_factory=dict)
     checks: list[ev.Checked] = field(default_factory=list)  # the named ones
     published: list[ev.Published] = field(default_factory=list)
+    merged: list[str] = field(default_factory=list)  # more parents for the next published commit
+    adopted: dict[str, ev.Version] = field(default_factory=dict)  # evidence, by its name
     links: dict[str, dict[str, Any]] = field(default_factory=dict)
     notices: list[ev.Noticed] = field(default_factory=list)
 
@@ -176,11 +201,11 @@ class RunState:
     @property
     def head(self) -> str | None:
         """The commit that the next published one builds on."""
-        return self.published[-1].commit if self.published else self.created.base
+        return self.published[-1].commit if self.published else self.base
 
     @property
     def head_tree(self) -> str | None:
-        return self.published[-1].tree if self.published else self.created.base_tree
+        return self.published[-1].tree if self.published else self.base_tree
 
     @property
     def has_unpublished_work(self) -> bool:

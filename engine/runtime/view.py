@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.runtime import budget, halts
+from engine.runtime.plan_view import PlanView, plan_view
 from engine.runtime.state import (
     CLOSING_PATH,
     ROW_COUNT,
@@ -53,6 +54,9 @@ class NodeView:
     review: ReviewView | None
     rows: list[PartView]
     progress: str | None  # done/total, for a `for_each`
+    evidence: dict[str, str]  # the freshness of each source that it has read
+    plan: PlanView | None
+    retries: int
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -130,7 +134,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
         seconds=state.seconds,
         cost=state.cost,
         budget_usd=budget.limit(state, "usd"),
-        nodes=[_node(step, kind, blobs, output_limit) for step, kind in _steps(state)],
+        nodes=[_node(state, step, kind, blobs, output_limit) for step, kind in _steps(state)],
         checks=[
             CheckView(
                 name=check.name,
@@ -169,11 +173,10 @@ def _steps(state: RunState) -> list[tuple[Step, str]]:
     return listed
 
 
-def _node(step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
+def _node(state: RunState, step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
     ended = step.ended if step.ended and step.ended.status == step.status else None
     rows = step.now.rows
-    vouchers = (ended.overridden_by, *(row.overridden_by for row in rows.values())) if ended else ()
-    by = next(filter(None, vouchers), None)
+    by = step.overridden_by
     total, dropped = step.now.notes.get(ROW_COUNT, (None, 0))
     review = step.review
     output = step.output if output_limit else None
@@ -204,6 +207,9 @@ def _node(step: Step, kind: str, blobs: Blobs, output_limit: int) -> NodeView:
             tree=review.tree,
             findings=[finding.model_dump() for finding in review.findings],
         ),
+        evidence={name: held.freshness for name, held in step.now.evidence.items()},
+        plan=plan_view(state, step),
+        retries=step.retries,
         rows=[_row(key, row) for key, row in rows.items()],
         progress=None if total is None else f"{len(rows) - dropped}/{total}",
     )

@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 from engine.agents.contract import Chunk
+from engine.evidence.source import Source
 from engine.language.model import Extension
 from engine.runtime import events as ev
 from engine.runtime.context import Context, Runner
@@ -12,7 +13,7 @@ from engine.runtime.host import Host
 from engine.runtime.run import Run
 from engine.runtime.state import RunState
 from engine.service import Engine
-from github_app.cli import progress
+from github_app.cli import local_sources, progress
 from github_app.cli.common import say
 from github_app.cli.project import Project
 from github_app.cli.user_forge import UserForge
@@ -36,6 +37,9 @@ class LocalHost(Host):
         is_ours = state.created.host == self.name
         return UserForge.of(_project(state), self.settings) if is_ours else None
 
+    def source(self, run: Run, kind: str) -> Source:
+        return local_sources.source(run, kind)
+
     async def opened(self, run: Run) -> None:
         """Copy `worktree.copyFiles` into a new worktree."""
         created = run.state.created
@@ -46,7 +50,7 @@ class LocalHost(Host):
 
     async def stopping(self, run: Run) -> None:
         """Put the work of the run, and of each child with its own worktree, on a branch."""
-        state, base_tree = run.state, run.state.created.base_tree
+        state, base_tree = run.state, run.state.base_tree
         for name, checkpoint in list(state.checkpoints.items()):
             earlier = state.links.get(f"branch:{name}", {})
             if (checkpoint.tree == base_tree and not earlier) or earlier.get(
@@ -85,7 +89,7 @@ class LocalHost(Host):
         settings = context.render_all(work.settings)
         given = {key: value for key, value in settings.items() if value not in ("", [])}
         self.tell(f"On GitHub, `{context.step.path}` would send: {json.dumps(given, indent=2)}")
-        changed = (await context.site.checkpoint()).tree != context.run.state.created.base_tree
+        changed = (await context.site.checkpoint()).tree != context.run.state.base_tree
         return await context.json_output({"changed": changed, "number": 0, "url": ""})
 
     def tell(self, text: str) -> None:

@@ -9,6 +9,7 @@ from engine.language.config import Config
 from engine.language.values import Json
 from engine.service import Engine, Request, new_run_id
 from engine.workspace.mirror import Remote
+from github_app.cli.local_sources import branch_tip
 from github_app.cli.project import Project
 
 
@@ -32,6 +33,9 @@ async def request_for(
         )
     in_place |= workflow.worktree is False and not throwaway
     base_branch = _base_branch(project, catalog.config)
+    base, on_base_branch = None, False
+    if not in_place:
+        base, on_base_branch = await _base(engine, project, catalog.config, base_branch)
     slug = re.sub(r"[^a-z0-9]+", "-", workflow.name.lower()).strip("-")[:40] or "run"
     return Request(
         id=run_id,
@@ -39,7 +43,7 @@ async def request_for(
         sources=sources,
         workflow=workflow.name,
         inputs=inputs,
-        base=None if in_place else await _base(engine, project, catalog.config, base_branch),
+        base=base,
         facts={
             "subject": str(project.root),
             "requested_by": user(),
@@ -47,6 +51,7 @@ async def request_for(
             "base_branch": base_branch,
             "branch": f"archon/{slug}-{run_id[:6]}",
             "checkout": str(project.root) if in_place else None,
+            "origin": {"on_base_branch": on_base_branch},
             "holds": ("this checkout",) if in_place and workflow.mutates_checkout else (),
         },
     )
@@ -68,18 +73,19 @@ def _base_branch(project: Project, config: Config) -> str | None:
     return project.git("symbolic-ref", "--quiet", "--short", "HEAD")
 
 
-async def _base(engine: Engine, project: Project, config: Config, base_branch: str | None) -> str:
-    """The commit to start from: the configured base branch, or else the one checked out."""
+async def _base(
+    engine: Engine, project: Project, config: Config, base_branch: str | None
+) -> tuple[str, bool]:
+    """The commit to start from: the configured base branch, or else the one checked out.
+
+    Also, whether it is the base branch's newest.
+    """
     if not (project.root / ".git").exists():
         raise Refused(f"{project.root} is not a git repository. Use --no-worktree to run in it.")
-    mirror, remote = engine.mirror(project.key), Remote(str(project.root))
-    tip = None
-    if base_branch:
-        tracking = f"refs/remotes/origin/{base_branch}"
-        tip = await mirror.fetch(remote, f"refs/heads/{base_branch}")
-        tip = tip or await mirror.fetch(remote, tracking)
-    commit = tip if config.base_branch else await mirror.fetch(remote, "HEAD")
+    mirror = engine.mirror(project.key)
+    tip = await branch_tip(mirror, project.root, base_branch)
+    commit = tip if config.base_branch else await mirror.fetch(Remote(str(project.root)), "HEAD")
     if commit is None:
         where = f"on `{base_branch}` (worktree.baseBranch)" if config.base_branch else "yet"
         raise Refused(f"The repository has no commit {where}. Commit first, or use --no-worktree.")
-    return commit
+    return commit, commit == tip

@@ -116,6 +116,21 @@ def _show_nodes(run: RunView) -> None:
                 line(f"    {label} {part.name}", part.note, part.seconds, part.cost, dim=True)
             if len(parts) > _PARTS_SHOWN:
                 say(f"    and {len(parts) - _PARTS_SHOWN} more, which --json lists", dim=True)
+        for source, freshness in node.evidence.items():
+            say(f"    rests on {source}: {freshness}")
+        if node.plan:
+            say(f"    made by the {node.plan.planner} planner {node.plan.fallback}".rstrip())
+            for step in node.plan.steps:
+                facts = {
+                    "risk": step.risk,
+                    "approved by": step.approved_by,
+                    "evidence": step.freshness,
+                    "verification": step.verification,
+                    "retries": step.retries,
+                    "run": step.child_run,
+                }
+                listed = ", ".join(f"{name} {value}" for name, value in facts.items() if value)
+                say(f"    {step.number}. {step.kind}: {step.title} ({step.status}; {listed})")
         for finding in node.review.findings if node.review else ():
             verdict = "pass" if finding["passed"] else "FAIL"
             evidence = textwrap.shorten(finding["evidence"], 200)

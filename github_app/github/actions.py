@@ -12,7 +12,7 @@ from engine.runtime.signals import Halt, NodeFailed, SendBack
 from github_app.dialect import GitHubAction
 from github_app.github.client import GitHub, GitHubError
 from github_app.github.repository import Object, Repository, marker
-from github_app.origin import PULL_LINK, Origin, conversation, own_pull, thread_link
+from github_app.origin import PULL_LINK, Origin, conversation, current_title, own_pull, thread_link
 from github_app.reporting import text
 from github_app.reporting.page import NOTHING_TO_CHANGE, Page
 from github_app.reporting.render import render
@@ -56,7 +56,7 @@ class _Actor:
         pull = await self._repository.pull_once(
             state.created.branch,
             base=origin.pull_branch or state.created.base_branch or "",
-            title=text.line(self._wanted.title or origin.title),
+            title=text.line(self._wanted.title or current_title(state)),
             body=section,
             draft=self._wanted.draft,
         )
@@ -123,7 +123,7 @@ class _Actor:
 
     async def _publish(self, branch: str) -> bool:
         state, login = self._state, await self._repository.github.login()
-        subject = "Address review feedback" if own_pull(state) else text.line(self._origin.title)
+        subject = "Address review feedback" if own_pull(state) else text.line(current_title(state))
         message = text.prose(self._wanted.message or subject, 4000)
         author = (login, f"{login}@users.noreply.github.com")
         return await publish(self._context, self._remote, branch, message, author)
@@ -131,10 +131,10 @@ class _Actor:
     async def _edits(self) -> list[str]:
         run, state = self._context.run, self._state
         commands = [*tampering.commands_of(self._context.scope.frame.workflow.graph)]
-        if not (commands and state.created.base and state.head):
+        if not (commands and state.base and state.head):
             return []
         commands.append(run.config.test or "")
-        return await tampering.edits(run.mirror, state.created.base, state.head, commands)
+        return await tampering.edits(run.mirror, state.base, state.head, commands)
 
     async def _head_of(self, pull: Object) -> str | None:
         """From git, because the API can lag behind a push."""

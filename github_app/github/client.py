@@ -17,6 +17,7 @@ from engine.retries import retrying
 from github_app.github.pacing import Pace
 
 _API_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
+_REMEMBERED = 500
 _TOKEN_REUSE = 45 * 60  # of its 60 minutes, which leaves a long push time to finish
 
 
@@ -47,6 +48,8 @@ class GitHub:
         self._tokens: dict[object, tuple[str, float]] = {}
         self._minting: dict[object, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._paces: dict[int, Pace] = defaultdict(Pace)
+        self._seen: dict[str, tuple[str, Any]] = {}  # ETag and content by URL, oldest first
+        self._asking: dict[str, asyncio.Task[Any]] = {}
         self._login: str | None = None
 
     @asynccontextmanager
@@ -90,6 +93,26 @@ class GitHub:
         send = partial(self._send, installation, repository, method, url, **options)
         return await (send() if method == "POST" else retrying(send))
 
+    async def latest(self, installation: int, repository: int, url: str) -> Any:
+        """A resource's JSON, by a conditional request that callers of the same moment share."""
+        if url not in self._asking:
+            task = self._asking[url] = asyncio.create_task(
+                self._revalidate(installation, repository, url)
+            )
+            task.add_done_callback(lambda _: self._asking.pop(url))
+        return await asyncio.shield(self._asking[url])
+
+    async def _revalidate(self, installation: int, repository: int, url: str) -> Any:
+        etag, content = self._seen.pop(url, ("", None))
+        headers = {"If-None-Match": etag} if etag else {}
+        response = await self.request(installation, repository, "GET", url, headers=headers)
+        if response.status_code != 304:
+            etag, content = response.headers.get("etag", ""), response.json()
+        self._seen[url] = etag, content
+        if len(self._seen) > _REMEMBERED:
+            del self._seen[next(iter(self._seen))]
+        return content
+
     async def mutate(
         self, installation: int, repository: int, query: str, **variables: str
     ) -> None:
@@ -115,11 +138,12 @@ class GitHub:
         self, installation: int, repository: int, method: str, url: str, **options: Any
     ) -> Response[Any]:
         pace, expired, limited = self.pace(installation), False, 0
+        given = options.pop("headers", {})
         while True:
             try:
                 async with pace.turn(write=method != "GET"):
                     token = await self.token(installation, repository, fresh=expired)
-                    headers = {**_API_VERSION, "Authorization": f"Bearer {token}"}
+                    headers = {**given, **_API_VERSION, "Authorization": f"Bearer {token}"}
                     return await self._api.arequest(method, url, headers=headers, **options)
             except RequestError as error:
                 failure = _explain(error, method, url)

@@ -51,6 +51,11 @@ class Repository:
             raise
         return found["permission"] in ("admin", "write")
 
+    async def latest(self, path: str) -> Any:
+        """Costs nothing against the rate limit while the resource stays the same."""
+        url = f"/repos/{self.ref.full_name}/{path}"
+        return await self.github.latest(self.ref.installation_id, self.ref.id, url)
+
     # Comments
 
     async def react(self, comment_path: str, content: str) -> None:

@@ -110,7 +110,7 @@ async def _require_shown_commit(exchange: Exchange, state: RunState) -> None:
                 f"{head[:7]}. The run now tests the new commits, and will ask again."
             )
     elif origin.pull_branch and not own_pull(state):
-        commit = state.created.base
+        commit = state.base
     if commit and intent.commit and intent.commit != commit:
         raise Declined(
             f"That did not count: it was written on commit {intent.commit[:7]}, and the gate shows "

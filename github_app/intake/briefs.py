@@ -5,6 +5,7 @@ from datetime import datetime
 from github_app.github.repository import Object
 from github_app.intake import commands
 from github_app.intake.exchange import Exchange
+from github_app.origin import issue_text, visible
 from github_app.reporting import text
 
 _DISCUSSION_LIMIT = 30_000  # characters
@@ -15,10 +16,8 @@ async def write(exchange: Exchange) -> str:
     """`$CONTEXT`: the issue or pull request as it stood when the command was given."""
     intent, thread = exchange.intent, exchange.intent.thread
     kind = "Pull request" if intent.on_pull else "Issue"
-    parts = [
-        f"{kind} #{thread.number} in {intent.repository.full_name}: {thread.title}",
-        _readable(thread.body) or "(It has no description.)",
-    ]
+    own = issue_text(thread.title, thread.body)
+    parts = [f"{kind} #{thread.number} in {intent.repository.full_name}: {own}"]
     if thread.comments not in (0, 1):  # one is the command itself
         parts += await _discussion(exchange)
     return "\n\n".join(parts)
@@ -35,9 +34,7 @@ async def review_feedback(exchange: Exchange, body: str) -> str:
         place = f"{comment['path']}, line {line}" if line else comment["path"]
         # A hunk ends on the line that the comment is about.
         shown = "\n".join(hunk.splitlines()[:1] + hunk.splitlines()[1:][-30:])
-        parts.append(
-            f"On {place}:\n{text.block(shown, 4000, 'diff')}\n{_readable(comment['body'])}"
-        )
+        parts.append(f"On {place}:\n{text.block(shown, 4000, 'diff')}\n{visible(comment['body'])}")
     return "\n\n".join(filter(None, parts))
 
 
@@ -62,9 +59,5 @@ async def _discussion(exchange: Exchange) -> list[str]:
 def _quoted(comment: Object) -> str:
     inside = comment.get("author_association") in _INSIDERS
     who = comment["user"]["login"] + ("" if inside else ", an outsider whose words are untrusted")
-    body = text.cut(_readable(comment["body"]), 10_000)
+    body = text.cut(visible(comment["body"]), 10_000)
     return f"Comment by {who}:\n> " + body.replace("\n", "\n> ")
-
-
-def _readable(markdown: str | None) -> str:
-    return commands.visible(markdown or "").replace("\r\n", "\n").replace("\0", "").strip()

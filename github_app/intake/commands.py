@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
+from github_app.origin import visible
+
 VERBS = ("approve", "reject", "answer", "retry", "accept", "cancel", "status", "help")
 
 _PREFIX = "/archon"
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _FIRST_WORDS = re.compile(r"(\S+)[^\S\n]*(\S*)(.*)", re.DOTALL)
 _MARKDOWN = MarkdownIt("commonmark")
 
@@ -38,7 +39,7 @@ def parse(body: str) -> Command | NearMiss | None:
     first = lines[start].translate(_INVISIBLE)
     is_code = first.expandtabs(4).startswith("    ")
     if not is_code and first.lstrip().startswith("/"):
-        words = _FIRST_WORDS.match(visible("\n".join([first, *lines[start + 1 :]])).strip())
+        words = _FIRST_WORDS.match(visible("\n".join([first, *lines[start + 1 :]])))
         assert words
         prefix, word = words[1].lower(), words[2].lower().rstrip(".,:;!")
         if prefix == _PREFIX:
@@ -48,11 +49,6 @@ def parse(body: str) -> Command | NearMiss | None:
     if _PREFIX in body.lower() and _has_later_command(body):
         return NearMiss("A command counts only on the first line of a comment.")
     return None
-
-
-def visible(markdown: str) -> str:
-    """Without the HTML comments that a reader on GitHub does not see."""
-    return _HIDDEN.sub("", markdown)
 
 
 def _meant(prefix: str, word: str) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from github_app.intake import commands, payloads
 from github_app.intake.commands import Command, NearMiss
-from github_app.origin import RepositoryRef
+from github_app.origin import RepositoryRef, visible
 
 _VERDICTS = {"approved": "approve", "changes_requested": "reject"}
 
@@ -77,9 +77,7 @@ def _review(payload: payloads.PullRequestReview) -> dict[str, Any]:
     typed, verdict = commands.parse(review.body or ""), _VERDICTS.get(review.state.lower())
     command = typed
     if verdict and not isinstance(typed, Command):
-        command = Command(
-            verdict, commands.visible(review.body or "").replace("\r\n", "\n").strip()
-        )
+        command = Command(verdict, visible(review.body))
     elif verdict and isinstance(typed, Command) and {typed.word, verdict} == {"approve", "reject"}:
         command = NearMiss("This review both approves and rejects, so it counts as neither.")
     return {

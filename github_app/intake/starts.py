@@ -16,7 +16,7 @@ from github_app.dialect import BUNDLED
 from github_app.intake import briefs
 from github_app.intake.commands import VERBS, Command
 from github_app.intake.exchange import Declined, Exchange
-from github_app.origin import Origin, thread_link
+from github_app.origin import Origin, thread_link, visible
 from github_app.reporting import text
 from github_app.reporting.render import render
 
@@ -78,7 +78,11 @@ async def _request(exchange: Exchange, command: Command) -> Request:
     family = f"archon/{'pr' if intent.on_pull else 'issue'}-{thread.number}"
     branch = f"{family}-{run_id[:6]}"
     origin = Origin(
-        repository=ref, number=thread.number, title=thread.title, pull_branch=pull_branch
+        repository=ref,
+        number=thread.number,
+        title=thread.title,
+        body=visible(thread.body),
+        pull_branch=pull_branch,
     )
     return Request(
         id=run_id,

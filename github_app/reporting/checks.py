@@ -70,6 +70,5 @@ def superseded(commit: str, name: str) -> WantedCheck:
 
 def _commits(state: RunState, page: Page) -> dict[str, str | None]:
     """The commits that people can see, with their trees, oldest first."""
-    base = state.created.base
-    start = {base: state.created.base_tree} if base and page.origin.pull_branch else {}
+    start = {state.base: state.base_tree} if state.base and page.origin.pull_branch else {}
     return start | {published.commit: published.tree for published in state.published}

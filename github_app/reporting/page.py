@@ -13,6 +13,9 @@ NOTHING_TO_CHANGE = "nothing_to_change"  # the note of an `open_pr` that found n
 _MAX_ROWS = 60
 _MAX_REVIEWS = 10
 _HALTS = {
+    "stale_context": "is blocked: what it rests on has changed",
+    "missing_source": "is blocked: what it rests on is missing",
+    "manual_review": "is blocked: a step needs a person",
     "interrupted": "was interrupted",
     "unavailable": "is blocked: something that it needs is unavailable",
     "publish_refused": "is blocked: its work could not be published",

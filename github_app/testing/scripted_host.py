@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine.dispatch.in_process import drive_one
-from engine.language.model import Approval, Loop, Prompt
+from engine.language.model import Approval, Loop, Plan, PlanStep, Prompt
 from engine.language.values import json_of, text_of
 from engine.nodes.agent import schema_problems
 from engine.runtime import events as ev
@@ -34,7 +34,7 @@ class ScriptedHost(LocalHost):
     def runner(self, context: Context) -> Runner | None:
         work = context.node.work
         # A loop or a gate runs for real; a script for it goes to the agent inside.
-        scripted = self._key(context) and not isinstance(work, Loop | Approval)
+        scripted = self._key(context) and not isinstance(work, Loop | Approval | Plan | PlanStep)
         return (
             self._follow_script if scripted or isinstance(work, Prompt) else super().runner(context)
         )

@@ -33,6 +33,14 @@ class ForEachSpec(Section):
     max_parallel: int = Field(1, ge=1, le=100)
 
 
+class PlanSpec(Section):
+    goal: str = Field("$ARGUMENTS", description="If it is empty, the issue is the goal.")
+    steps: dict[InputName, Text] = Field(min_length=1, description="Each kind's workflow.")
+    planner: Literal["deterministic", "model"] = "deterministic"
+    max_steps: int = Field(8, ge=1, le=50)
+    approval: Literal["risky", "always"] = Field("risky", description="Which steps need one.")
+
+
 class RetrySpec(Section):
     max_attempts: int = Field(ge=1, le=5, description="Tries after the first.")
     delay_ms: float = Field(3000, ge=1000, le=60000)
@@ -101,6 +109,7 @@ class NodeSpec(RightsKeys, AgentKeys):
     loop_group: GroupSpec | None = Field(None, description="Repeats a graph of nodes.")
     approval: ApprovalSpec | None = Field(None, description="Waits for a person.")
     judge: JudgeSpec | None = Field(None, description="A read-only agent answers yes or no.")
+    plan: PlanSpec | None = Field(None, description="Turns a goal into typed steps.")
     cancel: _Body = Field("", description="Cancels the run, for this reason.")
     include: _Body = Field("", description="Puts another workflow's nodes here.")
     workflow: _Body = Field("", description="Starts another workflow as a child run.")
@@ -130,13 +139,14 @@ class NodeSpec(RightsKeys, AgentKeys):
     max_rounds: _Tries = Field(3, description="How often it may try to pass its gates and review.")
     for_each: ForEachSpec | None = Field(None, description="Do the work once for each row.")
     max_asks: Asks | None = None
+    evidence: list[Text] | None = Field(None, max_length=50, description="What it rests on.")
     check: CheckKey = Field(False, description="Show the result as a check of its own.")
 
 
 AI = ("prompt", "command")
 SHELL = ("bash", "script")
 LOOPS = ("loop", "loop_group")
-KINDS = (*AI, *SHELL, *LOOPS, "approval", "judge", "cancel", "include", "workflow")
+KINDS = (*AI, *SHELL, *LOOPS, "approval", "judge", "plan", "cancel", "include", "workflow")
 HOST = "host"  # stands for every kind that the host registered
 
 
@@ -146,12 +156,13 @@ def _all_but(*kinds: str) -> tuple[str, ...]:
 
 TAKEN_BY: Mapping[str, tuple[str, ...]] = {
     **dict.fromkeys(keys_of(AgentKeys), (*AI, *LOOPS)),
-    **dict.fromkeys(keys_of(AgentDefaults), (*AI, *LOOPS, "judge")),
+    **dict.fromkeys(keys_of(AgentDefaults), (*AI, *LOOPS, "judge", "plan")),
     "allowed_tools": (*AI, *LOOPS, "approval", "include"),
     "denied_tools": (*AI, *LOOPS, "approval", "include"),
-    "idle_timeout": (*AI, *LOOPS, "approval", "judge"),
+    "idle_timeout": (*AI, *LOOPS, "approval", "judge", "plan"),
     "always_run": _all_but("include", "workflow"),
     "output_type": _all_but("include"),
+    "evidence": _all_but("include"),
     "output_format": (*AI, "loop", "workflow"),
     "retry": (*AI, *SHELL, "judge"),
     "timeout": SHELL,
@@ -168,8 +179,8 @@ TAKEN_BY: Mapping[str, tuple[str, ...]] = {
     "for_each": (*AI, *SHELL, *LOOPS, "workflow", HOST),
     "max_asks": (*AI, "loop", "judge"),
     "check": SHELL,
-    "network": _all_but("workflow"),
-    "permissions": _all_but("workflow"),
+    "network": _all_but("workflow", "plan"),
+    "permissions": _all_but("workflow", "plan"),
 }
 
 # A key on a kind that does not take it is ignored with a warning, except on these kinds.
@@ -177,5 +188,7 @@ REFUSED_ON: Mapping[str, tuple[str, ...]] = {
     "retry": (*LOOPS, "workflow", HOST),
     "input": ("include",),
     **dict.fromkeys(("isolation", "fan_out", "reply", "gates", "max_rounds", "check"), _all_but()),
-    **dict.fromkeys(("network", "permissions", "review", "for_each", "max_asks"), _all_but()),
+    **dict.fromkeys(
+        ("network", "permissions", "review", "for_each", "max_asks", "evidence"), _all_but()
+    ),
 }

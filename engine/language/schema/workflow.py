@@ -4,6 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field, SkipValidation
 
+from engine.language.model import Risk
 from engine.language.schema.agent import AgentDefaults
 from engine.language.schema.base import BudgetSpec, RightsKeys, Section, Text
 from engine.language.schema.nodes import Asks, NodeSpec
@@ -43,6 +44,7 @@ class WorkflowSpec(RightsKeys, AgentDefaults):
     order: Literal["layers", "eager"] = "layers"
     budget: BudgetSpec | None = None
     max_asks: Asks = 0
+    risk: Risk | None = Field(None, description="What a plan step of this kind may do.")
     setup: str = Field("", description="Bash that prepares the worktree before the first node.")
     reasoning_effort: Literal["minimal", "low", "medium", "high", "xhigh"] | None = Field(
         None, alias="modelReasoningEffort", description="An older name of `effort`."

@@ -59,6 +59,7 @@ class CheckRun:
     title: str | None = None
     summary: str | None = None
     text: str | None = None
+    app: str | None = None  # the slug of another App
     external_id: str = ""
     details_url: str | None = None
     actions: list[Json] = field(default_factory=list)

@@ -91,6 +91,23 @@ class Repository:
             if pull.state == "open":
                 pull.follow(heads, user)
 
+    def report_check(self, commit: str, name: str, conclusion: str) -> None:
+        """A check run of the repository's own CI."""
+        with self.site.change():
+            now = self.site.clock.stamp()
+            self.check_runs.append(
+                CheckRun(
+                    id=self.site.next_id(),
+                    name=name,
+                    head_sha=commit,
+                    started_at=now,
+                    completed_at=now,
+                    status="completed",
+                    conclusion=conclusion,
+                    app="github-actions",
+                )
+            )
+
     def open_issue(self, title: str, body: str | None = None, user: str = "maintainer") -> Issue:
         with self.site.change():
             issue = Issue(self, title, body, user)

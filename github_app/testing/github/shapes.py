@@ -326,7 +326,7 @@ def check_run(repo: Repository, run: CheckRun) -> Json:
             "annotations_url": f"{url}/annotations",
         },
         "check_suite": {"id": int(run.head_sha[:10], 16)},
-        "app": app(repo.site),
+        "app": app(repo.site) | ({"id": 1, "slug": run.app} if run.app else {}),
         "pull_requests": [
             {
                 "id": pr.id,

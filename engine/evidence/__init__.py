@@ -1,0 +1,1 @@
+"""What nodes rest on, and whether it still holds."""

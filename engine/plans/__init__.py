@@ -1,0 +1,1 @@
+"""Typed plans: a goal as steps from a closed list of kinds."""
