@@ -150,7 +150,7 @@ class Engine:
             if answer.key in state.answer_keys:
                 return state
             _require_allowed(state, answer, wait)
-            if answer.verb == "cancel" and self.owner.is_alive(row.owner):
+            if halts.cancels(state, answer.verb) and self.owner.is_alive(row.owner):
                 await self.database.write(
                     lambda db: runs.request_cancel(db, run_id, answer.model_dump_json())
                 )
@@ -180,10 +180,13 @@ class Engine:
         return owner != self.owner.id and self.owner.is_alive(owner)
 
     async def remove_folder(self, run_id: str) -> bool:
-        """Delete a run's worktree, artifacts and homes, if it has any. Its checkpoint stays."""
+        """Delete a run's folder, unless it holds work that its checkpoint does not."""
         if not self.layout.run(run_id).exists():
             return False
-        await self._workspace(await self.load(run_id), self.layout.root).remove()
+        state = await self.load(run_id)
+        if state.checkpoint and state.checkpoint.unsaved:
+            return False
+        await self._workspace(state, self.layout.root).remove()
         return True
 
     def _require_permitted(self, workflow: Workflow) -> None:
@@ -248,18 +251,18 @@ def _row_and_state(connection: Connection, run_id: str) -> tuple[runs.RunRow, Ru
 
 
 def _require_allowed(state: RunState, answer: ev.Answer, wait: int | None) -> None:
-    ways, verb = halts.ways_out(state), answer.verb
+    ways, verb = halts.ways_out(state), "cancel" if answer.verb == halts.ABANDON else answer.verb
     if wait is not None and (state.wait is None or state.wait.id != wait):
         raise Refused(f"Run {state.id} is no longer waiting for that answer.")
     if verb not in ways and not (verb == halts.REFRESH and state.status == "paused"):
         options = f" It takes: {', '.join(ways)}." if ways else ""
         raise Refused(f"Run {state.id} is {state.status}, so `{verb}` does not apply.{options}")
-    if verb == halts.ANSWER and not answer.text.strip():
+    if state.wait and not state.wait.is_gate and verb == halts.ANSWER and not answer.text.strip():
         raise Refused("The answer is empty. Write it after `answer`.")
 
 
 def _event_for(state: RunState, answer: ev.Answer) -> ev.Event:
-    if answer.verb == "cancel":
+    if halts.cancels(state, answer.verb):
         return cancellation(answer)
     if state.wait:
         return ev.Answered(wait=state.wait.id, answer=answer)

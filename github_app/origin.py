@@ -1,10 +1,9 @@
 """Where on GitHub a run was asked for. Stored with the run, so this is a stored format."""
 
-import re
-
 from pydantic import BaseModel
 
 from engine.runtime.state import RunState
+from github_app.markdown import visible
 
 PULL_LINK = "pull"
 
@@ -33,12 +32,6 @@ class Origin(BaseModel, frozen=True):
     @classmethod
     def of(cls, state: RunState) -> "Origin":
         return cls.model_validate(state.created.origin)
-
-
-def visible(markdown: str | None) -> str:
-    """Without the HTML comments that a reader on GitHub does not see."""
-    shown = re.sub(r"<!--.*?(?:-->|\Z)", "", markdown or "", flags=re.DOTALL)
-    return shown.replace("\r\n", "\n").replace("\0", "").strip()
 
 
 def issue_text(title: str, body: str | None) -> str:

@@ -40,9 +40,12 @@ nodes:
         - id: tested
           severity: mid
           rule: If behaviour changed and the repository has tests, one of them fails without the change.
+        - id: no-litter
+          severity: high
+          rule: The change holds no scratch file, and no by-product of building or testing.
         - id: focused
           severity: low
-          rule: Nothing unrelated was changed, and no scratch file was left behind.
+          rule: Nothing unrelated was changed.
 
   - id: pr
     depends_on: [build]

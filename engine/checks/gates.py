@@ -1,7 +1,7 @@
 """Gates: mechanical tests that a node's work must pass, whatever its maker says of it."""
 
 from engine.checks import file_gates
-from engine.language.model import BashGate, ChangedGate, Gate
+from engine.language.model import BashGate, ChangedGate, Gate, Prompt
 from engine.runtime import events as ev
 from engine.runtime import programs
 from engine.runtime.context import Context
@@ -13,9 +13,16 @@ async def run(context: Context, output: ev.NodeOutput) -> dict[str, str]:
     """What is wrong, by gate. Every gate runs, so that one round can fix them all."""
     defects: dict[str, str] = {}
     for gate in context.node.gates:
+        if context.step.now.rechecking and isinstance(gate.test, ChangedGate):
+            continue
         if defect := await _run(context, gate, output):
             defects[gate.name] = "\n\n".join(filter(None, (defects.get(gate.name), defect)))
     return defects
+
+
+def may_have_written(context: Context) -> bool:
+    """False for an agent that has used no writing tool, whatever its neighbours have changed."""
+    return context.step.now.writes > 0 or not isinstance(context.node.work, Prompt)
 
 
 def applies(context: Context, gate: Gate) -> bool:
@@ -54,7 +61,7 @@ async def _run(context: Context, gate: Gate, output: ev.NodeOutput) -> str | Non
 def _unexpected_change(context: Context, gate: ChangedGate, tree: str) -> str | None:
     baseline = context.step.now.baseline
     assert baseline
-    if (tree != baseline.tree) == gate.expected:
+    if (tree != baseline.tree and may_have_written(context)) == gate.expected:
         return None
     if gate.expected:
         return "This step must change the repository's files, and no file changed."

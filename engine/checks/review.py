@@ -14,6 +14,7 @@ from engine.runtime.signals import Overridden
 
 KIND = "review"
 
+_MAKES_FILES = "makes files"
 _UNDER_WAY = "reviewing"
 _DIFF_LIMIT = 80_000
 _PROMPT = """\
@@ -46,26 +47,36 @@ change."""
 async def run(context: Context, review: Review, output: ev.NodeOutput) -> ev.Reviewed:
     """The verdict on the work as it stands. For work that is unchanged, the earlier one."""
     step, files = context.step, await files_now(context)
-    seen = _fingerprint(context, files, output)
+    task = fingerprint(_task(context), _viewpoints(context, review), _brief(context, review))
+    seen = _fingerprint(context, task, files, output)
     if step.review and step.review.fingerprint == seen:
         findings = step.review.findings
     else:
         findings = await _ask(context, review, output, files)
     counted = [f for f in findings if f.severity == "high" or review.pass_when == "all_pass"]
     passed = all(finding.passed for finding in counted)
-    facts = {"round": step.now.round, "tree": files.tree, "fingerprint": seen}
-    context.record(ev.Reviewed, passed=passed, findings=findings, **facts)
+    facts = {"round": step.now.round, "tree": files.tree, "writes": step.now.writes}
+    context.record(
+        ev.Reviewed, passed=passed, findings=findings, task=task, fingerprint=seen, **facts
+    )
     assert step.review
     return step.review
 
 
-def _fingerprint(context: Context, files: Files, output: ev.NodeOutput) -> str:
-    """New words about the same files are the same work, unless words are all that was made."""
-    first = context.step.first_baseline
-    assert first
-    counts = output.structured or files.digest == first.digest
-    said = output.content.model_dump_json() if counts else ""
-    return fingerprint(files.digest, said)
+def _fingerprint(context: Context, task: str, files: Files, output: ev.NodeOutput) -> str:
+    """New words about the same files are the same work, unless words are all that it makes."""
+    step, now, earlier = context.step, context.step.now, context.step.review
+    assert now.baseline
+    is_agent = isinstance(context.node.work, Prompt | Loop)
+    if is_agent and now.writes and files.digest != now.baseline.digest:
+        context.note(_MAKES_FILES, True, lasting=True)
+    if output.structured or not step.notes.get(_MAKES_FILES):
+        return fingerprint(task, files.digest, output.content.model_dump_json())
+    if earlier and isinstance(context.node.work, Prompt) and earlier.round < now.round:
+        then = (earlier.task, earlier.address.generation, earlier.writes)
+        if then == (task, now.number, now.writes):  # whatever has changed, a neighbour changed it
+            return earlier.fingerprint
+    return fingerprint(task, files.digest)
 
 
 async def _ask(
@@ -124,25 +135,45 @@ def _schema(review: Review) -> dict[str, Any]:
 async def _prompt(context: Context, review: Review, output: ev.NodeOutput, files: Files) -> str:
     first = context.step.first_baseline
     assert first
-    diff = await context.site.workspace.describe_changes(first.tree, files.tree, _DIFF_LIMIT)
-    notes = [context.render(review.brief)] if review.brief else []
+    row = context.scope.row_key
+    diff = await context.site.workspace.describe_changes(first.tree, files.tree, _DIFF_LIMIT, row)
+    notes = [_brief(context, review)]
     if said := _maintainers_words(context):
         notes.append(f"The maintainers have also said this, and it overrides the task:\n\n{said}")
-    if context.scope.row_key is not None:
-        notes.append(f"Judge only the row `{context.scope.row_key}`; other rows change files too.")
+    if row is not None:
+        notes.append(f"Judge only the row `{row}`; other rows change files too.")
     return _PROMPT.format(
         artifacts=context.scope.frame.artifacts,
         task=_task(context),
         reply=context.run.blobs.excerpt(output.content, 40_000),
         diff=diff or "No file that git tracks has changed.",
-        viewpoints="\n".join(f"- {v.id}: {context.render(v.rule)}" for v in review.viewpoints),
-        brief="".join(f"{note}\n\n" for note in notes),
+        viewpoints=_viewpoints(context, review),
+        brief="".join(f"{note}\n\n" for note in notes if note),
     )
 
 
+def _viewpoints(context: Context, review: Review) -> str:
+    return "\n".join(f"- {view.id}: {context.render(view.rule)}" for view in review.viewpoints)
+
+
+def _brief(context: Context, review: Review) -> str:
+    return context.render(review.brief) if review.brief else ""
+
+
 def _maintainers_words(context: Context) -> str:
-    answers = [wait.answer.text for wait in context.run.state.answered[-20:] if wait.answer]
-    return "\n\n".join(filter(None, [context.scope.frame.arguments, *answers]))
+    """The run's message and people's answers, except those meant for another row or step."""
+    state, own = context.run.state, context.step.path
+    said = [state.created.arguments]
+    for wait in state.answered[-50:]:
+        if (
+            wait.answer
+            and wait.answer.text
+            and own.startswith(wait.path[: wait.path.rfind("]") + 1])
+        ):
+            is_question = wait.opened.code is None and not wait.is_gate
+            question = context.run.blobs.excerpt(wait.opened.message, 1000)
+            said.append((f"Asked {question!r}: " if is_question else "") + wait.answer.text)
+    return "\n\n".join(filter(None, said))
 
 
 def _task(context: Context) -> str:

@@ -3,18 +3,21 @@
 from dataclasses import asdict
 
 from engine.checks import gates, review
-from engine.checks.fingerprints import files_now
-from engine.language.model import ChangedGate
+from engine.checks.fingerprints import files_now, ignored_paths
+from engine.language.model import BashGate, ChangedGate
 from engine.runtime import events as ev
 from engine.runtime.context import Context
 from engine.runtime.seizure import times_failed
 
+_IGNORED = "ignored"
 _SEVERITIES = ("high", "mid", "low")
 _UNCHANGED = "The work has not changed since it was last reviewed, so that review stands."
 
 
 async def take_baseline(context: Context) -> None:
     node = context.node
+    if _shows_tests(context) and _IGNORED not in context.step.notes:
+        await _note_ignored_files(context)
     if context.step.now.baseline:
         return
     if node.review:
@@ -26,8 +29,9 @@ async def take_baseline(context: Context) -> None:
 async def rejection(context: Context, output: ev.NodeOutput) -> str | None:
     """Why the work is rejected, with what has failed most often first; None if it passes."""
     step, preface = context.step, []
-    defects = await gates.run(context, output)
-    if not defects and context.node.review:
+    defects = await _gates(context, output)
+    # Work that is only rechecked has passed its review, and a person's commits need none.
+    if not defects and context.node.review and not step.now.rechecking:
         earlier = step.review
         latest = await review.run(context, context.node.review, output)
         if not latest.passed:
@@ -45,6 +49,28 @@ async def rejection(context: Context, output: ev.NodeOutput) -> str | None:
             for name in sorted(defects, key=lambda name: -times[name])
         ]
     )
+
+
+async def _gates(context: Context, output: ev.NodeOutput) -> dict[str, str]:
+    """A check speaks for a commit, and ignored files can sway it without being in that commit."""
+    if not _shows_tests(context):
+        return await gates.run(context, output)
+    if new := sorted(set(await ignored_paths(context)) - set(context.step.notes[_IGNORED])):
+        context.notice(
+            "The checks ran with new files that git ignores, which are in no commit: "
+            f"{', '.join(new[:10])}{' and more' if new[10:] else ''}."
+        )
+    defects = await gates.run(context, output)
+    await _note_ignored_files(context)
+    return defects
+
+
+def _shows_tests(context: Context) -> bool:
+    return any(gate.check and isinstance(gate.test, BashGate) for gate in context.node.gates)
+
+
+async def _note_ignored_files(context: Context) -> None:
+    context.note(_IGNORED, list(await ignored_paths(context)), lasting=True)
 
 
 def _defects(reviewed: ev.Reviewed) -> dict[str, str]:

@@ -56,6 +56,9 @@ def _gate(draft: Draft, spec: GateSpec, place: Place, file: Template | None) -> 
         test = BashGate(program=draft.program(spec.bash, place["bash"]), timeout=timeout)
         name = textwrap.shorten(spec.bash[:200], 60, placeholder=" …")
     elif spec.changed is not None:
+        if draft.spec.for_each and draft.spec.for_each.max_parallel > 1:
+            message = "`changed` cannot tell one row's changes from those of rows beside it"
+            draft.report.error(place, message, "Use `exists`, or `max_parallel: 1`.")
         test = ChangedGate(expected=spec.changed)
         name = f"changed: {str(spec.changed).lower()}"
     else:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from dataclasses import asdict
-from itertools import islice
 from typing import Any
 
 from engine.agents import contract
@@ -59,25 +58,11 @@ def _prompt(context: Context, work: Prompt) -> str | None:
     return "\n\n".join([task_of(context, work), *requirements.for_maker(context), *briefing])
 
 
-def schema_problems(schema: Mapping[str, Any], reply: str) -> str:
-    """How the reply breaks the schema, a line each; empty if it does not."""
-    import jsonschema_rs
-
-    try:
-        value = outputs.find_json(reply)
-    except ValueError as error:
-        return f"- it is not JSON: {error}"
-    errors = islice(jsonschema_rs.Draft7Validator(dict(schema)).iter_errors(value), 20)
-    return "\n".join(
-        f"- at /{'/'.join(map(str, e.instance_path))}: {e.message[:300]}" for e in errors
-    )
-
-
 async def _valid_json(
     context: Context, work: Prompt, schema: Mapping[str, Any], result: contract.Result
 ) -> Json:
     reasks = 0
-    while problems := schema_problems(schema, result.last):
+    while problems := outputs.schema_problems(schema, result.last):
         if reasks == _REASKS:
             summary = f"After {reasks} re-asks, the reply of `{context.step.path}` still breaks"
             raise Halt("bad_result", f"{summary} its `output_format`:\n\n{problems}")
@@ -146,7 +131,8 @@ async def _follow(
             case contract.Notice():
                 context.notice(chunk.text)
             case contract.Turn():
-                context.record(ev.TurnRecorded, turn=await context.run.blobs.put(chunk.data))
+                turn = await context.run.blobs.put(chunk.data)
+                context.record(ev.TurnRecorded, turn=turn, wrote=chunk.wrote)
                 if chunk.wrote and not context.run.state.created.checkout:
                     await context.site.checkpoint()
                 await context.flush()

@@ -3,6 +3,7 @@
 from itertools import count
 
 from engine.language.model import CARRIED, Approval, Graph, Node, Prompt
+from engine.language.references import Output
 from engine.runtime import halts, rework, scheduler, sessions
 from engine.runtime.context import Context
 from engine.runtime.events import Answer, NodeOutput
@@ -11,10 +12,12 @@ from engine.runtime.signals import Cancelled, SendBack
 
 
 async def run(context: Context, work: Approval) -> NodeOutput:
-    message = shown = context.render(work.message)
+    message = shown = _message(context, work)
+    read = (r.node for r in work.message.references if isinstance(r, Output))
+    quoted = [scope.path_of(name) for name in read if (scope := context.scope.holder_of(name))]
     session = sessions.inherited(context)
     for attempt in count(1):
-        answer = await context.ask(str(attempt), shown, _choices(work))
+        answer = await context.ask(str(attempt), shown, _choices(work), quoted)
         if answer.verb == halts.REFRESH:
             publisher = context.run.state.published[-1].address.path
             raise SendBack(context.step.path, publisher, None)
@@ -36,6 +39,20 @@ async def run(context: Context, work: Approval) -> NodeOutput:
         )
         sessions.adopt(context, session)
     return await _output(context, work, answer)
+
+
+def _message(context: Context, work: Approval) -> str:
+    """One that quotes no node, such as "Answer the questions above", follows the agent's words."""
+    message = context.render(work.message)
+    if any(isinstance(reference, Output) for reference in work.message.references):
+        return message
+    before = (context.run.state.step(context.scope.path_of(i)) for i in context.node.depends_on)
+    said = [
+        f"`{step.path}` said:\n\n{context.run.blobs.excerpt(step.output.content, 8000)}"
+        for step in before
+        if step.output and step.kind in ("prompt", "command", "loop")
+    ]
+    return "\n\n---\n\n".join([*said, message])
 
 
 def _choices(work: Approval) -> dict[str, str]:

@@ -44,9 +44,7 @@ async def run(context: Context, work: Child) -> NodeOutput:
     finally:
         if work.own_worktree:
             await frame.site.checkpoint()
-    if declared := outputs.declared(context.node.output_format):
-        return result.model_copy(update={"declared": declared})
-    return result
+    return result.model_copy(update={"declared": outputs.declared(context.node.output_format)})
 
 
 async def _frame(context: Context, work: Child) -> Frame:

@@ -10,7 +10,7 @@ from engine.language.model import ForEach, Graph, Node, Retry, Shell
 from engine.language.values import BadValue, Json
 from engine.runtime import items, outputs, scheduler
 from engine.runtime.context import Context
-from engine.runtime.events import NodeOutput
+from engine.runtime.events import NodeOutput, WorkDone
 from engine.runtime.scope import Scope
 from engine.runtime.signals import NodeFailed
 from engine.runtime.state import ROW_COUNT, Row
@@ -32,7 +32,17 @@ async def run(context: Context, _work: Any) -> NodeOutput:
                 variables = {"ITEM": item, "ITEM_KEY": key}
                 yield context.subscope(key, graph, row_key=key, variables=variables)
 
-    await scheduler.run_rows(context.run, scopes(), min(spec.max_parallel, len(rows)))
+    def starting() -> Iterator[Scope]:
+        for scope in scopes():
+            step = context.run.state.step(scope.path)
+            earlier = context.step.now.rows_to_recheck.get(scope.row_key or "")
+            if earlier and not step.now.attempt:
+                content = Stored(text=earlier.text, blob=earlier.blob)
+                output = NodeOutput(content=content, structured=earlier.structured)
+                context.run.journal.record(WorkDone(address=step.address, output=output, kept=True))
+            yield scope
+
+    await scheduler.run_rows(context.run, starting(), min(spec.max_parallel, len(rows)))
     if failed := [context.run.state.step(scope.path) for scope in scopes()]:
         causes = [f"`{step.path}` failed: {step.ended.detail}" for step in failed[:3] if step.ended]
         raise NodeFailed("\n\n".join([f"{len(failed)} of {len(rows)} rows failed.", *causes]))

@@ -21,6 +21,7 @@ _UNCHANGED = "Nothing has changed since the last rejection, so it stands:\n\n"
 
 async def run(context: Context, work: Judge) -> NodeOutput:
     step, question = context.step, work.question
+    guidance = step.now.guidance  # it is for the maker, even if the judge hears it first
     seen = fingerprint((await files_now(context)).digest, agent.task_of(context, question))
     earlier = step.notes.get("verdict", {})
     unchanged = earlier.get("fingerprint") == seen and earlier["answer"] == "no"
@@ -36,5 +37,7 @@ async def run(context: Context, work: Judge) -> NodeOutput:
     if verdict["answer"] == "no" and work.back_to:
         redone = unchanged and earlier["generation"] != step.now.number
         reason = (_UNCHANGED if redone else "") + verdict["reason"]
-        raise rework.send_back(context, work.back_to, reason, work.max_returns + 1)
+        again = rework.send_back(context, work.back_to, reason, work.max_returns + 1)
+        again.guidance = guidance
+        raise again
     return await context.json_output(verdict)

@@ -9,6 +9,7 @@ from engine.runtime.context import Context
 from engine.runtime.events import NodeOutput
 from engine.runtime.scope import Scope
 from engine.runtime.signals import Cancelled, NodeFailed
+from engine.runtime.state import LAP
 
 _UNTIL_BASH_TIMEOUT = 120
 _CHOICES = {
@@ -29,13 +30,14 @@ class _Lap:
 
 
 async def run(context: Context, work: Loop) -> NodeOutput:
-    noted = context.step.now.notes.get("lap")
+    noted = context.step.now.notes.get(LAP)
     lap = _Lap(**noted) if noted else _Lap(work.max_iterations)
     while lap.number <= lap.limit:
         scope = _iteration(context, work, lap)
-        if lap.done is None:
+        if lap.done is None or context.step.now.rechecking:
             await scheduler.run_scope(context.run, scope)
             scheduler.require_no_failure(context.run, scope)
+        if lap.done is None:
             lap = _note(context, replace(lap, done=await _is_done(context, work, scope)))
         link = work.body.last_session if work.group else context.node.id
         session = sessions.follow(context.run, scope, link)
@@ -50,7 +52,7 @@ async def run(context: Context, work: Loop) -> NodeOutput:
 
 
 def _note(context: Context, lap: _Lap) -> _Lap:
-    context.note("lap", asdict(lap))
+    context.note(LAP, asdict(lap))
     return lap
 
 

@@ -12,7 +12,7 @@ from engine.runtime.signals import NodeFailed
 _TRANSIENT = re.compile(
     r"\b(timeout|timed out|econnrefused|econnreset|etimedout|rate limit|too many requests"
     r"|(http|status|error|code)\W{1,3}(429|502|503|529)|overloaded|at capacity|network error"
-    r"|socket hang up)",
+    r"|socket hang up|bad gateway|service unavailable)",
     re.IGNORECASE,
 )
 _CHECK_LOG = 100_000

@@ -16,7 +16,7 @@ def is_signalled(reply: str, signal: str) -> bool:
     before = ending.removesuffix(signal)
     if before == ending or re.match(r"[\w-]", before[-1:]):
         return False
-    return not _NEGATION.search(re.split(r"[.,;:!?\n]", before[-200:])[-1])
+    return not _NEGATION.search(re.split(r"[.,;:!?\n\u2013\u2014]| - ", before[-200:])[-1])
 
 
 def without_signal(reply: str, signal: str | None) -> str:

@@ -4,7 +4,7 @@ import time
 
 from engine.runtime.context import Context
 from engine.runtime.signals import Halt, NodeFailed
-from engine.runtime.state import RunState
+from engine.runtime.state import RunState, enclosing
 from engine.store import ledger
 
 
@@ -18,6 +18,8 @@ def check_run(state: RunState) -> None:
 async def check_call(context: Context, max_budget_usd: float | None) -> None:
     """Before each model call. Archon's `maxBudgetUsd` replaces the node's budget, and fails it."""
     state, step = context.run.state, context.step
+    if context.node.kind == "review":  # a review is part of the node that it checks
+        step = state.step(enclosing(step.path)[-1])
     check_run(state)
     if max_budget_usd is None:
         _check(

@@ -2,7 +2,7 @@
 
 import errno
 import posixpath
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -102,7 +102,9 @@ class Context:
     async def json_output(self, value: Json) -> ev.NodeOutput:
         return await outputs.structured(value, self.run.blobs, self.node.output_format)
 
-    async def ask(self, key: str, message: str, choices: Mapping[str, str]) -> ev.Answer:
+    async def ask(
+        self, key: str, message: str, choices: Mapping[str, str], quoted: Sequence[str] = ()
+    ) -> ev.Answer:
         """The decision stored under `key`. If there is none yet, the run waits for it."""
         stored = await self.run.blobs.put(message)
         decided: Wait | None = self.step.now.decisions.get(key)
@@ -110,7 +112,9 @@ class Context:
         answer = decided.answer if decided else None
         if decided and answer and (answer.verb == "reject" or decided.opened.message == stored):
             return answer
-        self.record(ev.WaitOpened, key=key, message=stored, choices=dict(choices))
+        if answer:
+            self.notice("It asks again, because what it shows has changed since the answer.")
+        self.record(ev.WaitOpened, key=key, message=stored, choices=dict(choices), quoted=quoted)
         raise Waiting
 
     @property

@@ -135,6 +135,9 @@ class Driver:
         try:
             await run.site.workspace.close()  # so that nothing writes during the snapshot
             unsaved = (await run.site.checkpoint()).unsaved
+            for name, commit in (await run.site.workspace.keep_side_branches()).items():
+                if run.state.side_branches.get(name) != commit:
+                    self._journal.record(ev.BranchKept(name=name, commit=commit))
             await run.host.stopping(run)
         except (*execution.HALTING, OSError) as error:
             text = f"The last checkpoint failed, so the run's folder is kept: {error}"

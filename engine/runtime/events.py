@@ -77,6 +77,7 @@ class Answer(Record):
     by: str
     text: str = ""
     key: str | None = None  # an answer with a key counts once, however often it arrives
+    quotes: tuple[str, ...] = ()  # the host's keys for other remarks that the text takes in
 
 
 _TYPES: dict[str, type["Event"]] = {}
@@ -155,6 +156,13 @@ class Checkpointed(Event):
     unsaved: tuple[str, ...] = ()  # paths whose changes no tree can hold, as inside a submodule
 
 
+class BranchKept(Event):
+    """A node made commits on another branch. They are pinned in the mirror."""
+
+    name: str
+    commit: str
+
+
 class Noticed(Event):
     path: str
     text: str
@@ -165,6 +173,7 @@ class Voided(Event):
 
     paths: tuple[str, ...]
     recheck: tuple[str, ...] = ()  # these keep their work, and only pass their gates again
+    reopen: tuple[str, ...] = ()  # these are entered again, for the sake of what is nested in them
     guidance: str = ""  # for the first of `paths`
 
 
@@ -200,6 +209,7 @@ class WorkDone(NodeEvent):
     """The node's own work has ended, and its gates come next."""
 
     output: NodeOutput
+    kept: bool = False  # it is a row's earlier work, which only has to pass its gates again
 
 
 class NodeEnded(NodeEvent):
@@ -249,7 +259,11 @@ class Reviewed(NodeEvent):
 
     round: int
     tree: str
-    fingerprint: str  # of the work, so that the same work is not reviewed twice
+    # So that the same work is not reviewed twice: digests of what was asked and of the work, and
+    # how many of the maker's turns had written by then.
+    task: str
+    fingerprint: str
+    writes: int
     passed: bool
     findings: tuple[Finding, ...]
 
@@ -271,6 +285,7 @@ class WaitOpened(NodeEvent):
     key: str = ""  # under which the node finds the decision; or the budget that is spent
     grant: float | None = None  # the new limit of that budget, if a retry may raise it
     changes: tuple[Change, ...] = ()  # the versions that either answer adopts
+    quoted: tuple[str, ...] = ()  # the nodes whose outputs the message shows
     choices: dict[str, str] = {}  # decision id to label
 
 
@@ -309,6 +324,7 @@ class SessionOpened(NodeEvent):
 
 class TurnRecorded(NodeEvent):
     turn: Stored
+    wrote: bool = False  # its tools may have changed files
 
 
 class Spent(NodeEvent):

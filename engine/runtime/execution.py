@@ -6,11 +6,11 @@ from functools import partial
 from engine.evidence import freshness
 from engine.language.model import Judge, Prompt, Retry, Shell
 from engine.language.values import BadValue
-from engine.runtime import artifacts, budget, rework, triggers
+from engine.runtime import artifacts, budget, outputs, rework, triggers
 from engine.runtime import events as ev
 from engine.runtime.context import Context
 from engine.runtime.signals import Cancelled, Halt, NodeFailed, Overridden, Skipped, Waiting
-from engine.runtime.state import Step
+from engine.runtime.state import RunState, Step
 from engine.store.blobs import Blobs
 from engine.workspace.contract import SandboxUnavailable
 from engine.workspace.mirror import GitError
@@ -76,10 +76,17 @@ def _stands(context: Context) -> bool:
     outdated = any(source.changed_seq > step.ended_seq for source in sources)
     if step.status == "failed" and not outdated:
         return step.ended_seq > state.retried_seq
-    if outdated or (node.always_run and state.resumed_seq > step.ended_seq):
+    if outdated or (node.always_run and _is_due_again(state, step)):
         context.run.journal.record(ev.Voided(paths=(step.path,)))
         return False
     return True
+
+
+def _is_due_again(state: RunState, step: Step) -> bool:
+    """After any resume, except an answer to the very output that the node gave."""
+    answered_last = state.answered and state.resumed_seq != state.retried_seq
+    shown = state.answered[-1].opened.quoted if answered_last else ()
+    return state.resumed_seq > step.ended_seq and step.path not in shown
 
 
 def _reason_to_skip(context: Context) -> str | None:
@@ -96,27 +103,43 @@ def _reason_to_skip(context: Context) -> str | None:
 
 async def _complete(context: Context) -> None:
     node, now = context.node, context.step.now
-    if vouched := now.vouched:
-        output = now.work or await _vouched_output(context, vouched)
-        _end(context, "completed", output=output, overridden_by=vouched.by)
-        return
-    if now.in_flight and isinstance(node.work, Shell) and not (node.retry or node.for_each):
+    by = now.vouched.by if now.vouched else None
+    if now.vouched:
+        output = now.work or await _vouched_output(context, now.vouched)
+    elif now.in_flight and isinstance(node.work, Shell) and not (node.retry or node.for_each):
         raise interruption(context.step)
-    await freshness.require_fresh(context)
-    try:
-        output = await (_in_rounds(context) if node.is_checked else _work(context))
-    except Overridden as override:
-        _end(context, "completed", output=now.work, overridden_by=override.by)
-        return
+    else:
+        await freshness.require_fresh(context)
+        try:
+            output = await (_in_rounds(context) if node.is_checked else _unchecked(context))
+        except Overridden as override:
+            assert now.work
+            output, by = now.work, override.by
     if node.output_type:
         await artifacts.write_output(context, output)
-    _end(context, "completed", output=output)
+    _end(context, "completed", output=output, overridden_by=by)
 
 
 async def _vouched_output(context: Context, vouched: ev.Answer) -> ev.NodeOutput:
-    if isinstance(context.node.work, Judge):
+    node = context.node
+    if isinstance(node.work, Judge):
         return await context.json_output({"answer": "yes", "reason": f"Accepted by {vouched.by}."})
-    return await context.text_output(vouched.text)
+    if not (node.output_format and node.kind in ("prompt", "command")):
+        return await context.text_output(vouched.text)
+    if problems := outputs.schema_problems(node.output_format, vouched.text):
+        raise Halt(
+            "bad_result",
+            f"Later nodes read the output of `{context.step.path}`, so give it as JSON after "
+            f"`accept`. This breaks its `output_format`:\n\n{problems}",
+        )
+    return await context.json_output(outputs.find_json(vouched.text))
+
+
+async def _unchecked(context: Context) -> ev.NodeOutput:
+    if kept := context.step.now.work:  # a finished row, whose checks are nested too deep to repeat
+        context.notice("Its rows' inner checks were not repeated on the new commits.")
+        return kept
+    return await _work(context)
 
 
 async def _in_rounds(context: Context) -> ev.NodeOutput:

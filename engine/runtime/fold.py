@@ -1,6 +1,7 @@
 """How each event changes a run's state. Pure: no clock, no I/O."""
 
 from collections.abc import Container
+from urllib.parse import unquote
 
 from engine.runtime import events as ev
 from engine.runtime import halts
@@ -73,15 +74,15 @@ def _apply_to_run(state: RunState, event: ev.Event) -> None:
             _void(state, event.paths)
             if event.guidance:
                 _guide(state.step(event.paths[0]), event.guidance)
-            for path in event.recheck:
-                step = state.step(path)
-                step.now.work, step.now.vouched = step.output, None
-                step.status, step.now.round, step.now.allowances = "pending", 1, 1
+            for path in (*event.recheck, *event.reopen):
+                _reopen(state.step(path), keep_work=path in event.recheck)
         case ev.BaseMerged():
             state.base, state.base_tree = event.commit, event.tree
             state.merged += [event.commit] if state.published else []
         case ev.Checkpointed():
             state.checkpoints[event.worktree] = event
+        case ev.BranchKept():
+            state.side_branches[event.name] = event.commit
         case ev.Linked():
             state.links[event.name] = event.details
         case ev.Noticed():
@@ -95,6 +96,8 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
             _stop_clock(step, state.updated_at)
             step.kind, step.status, step.running_since = event.kind, "running", state.updated_at
             now.attempt, now.in_flight = event.address.attempt, now.work is None
+            if step.path.endswith("]"):
+                _take_over_cost(state, step)
             last = step.rounds[-1] if step.rounds else None
             this = now.number, now.round
             if event.checked and not (last and (last.generation, last.number) == this):
@@ -103,7 +106,9 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
             _end(state, step, event)
         case ev.WorkDone():
             now.work, now.in_flight, now.rejection, now.guidance = event.output, False, None, ""
-            step.rounds[-1].said = event.output.content
+            now.rechecking |= event.kept
+            if step.rounds:
+                step.rounds[-1].said = event.output.content
         case ev.Baselined():
             now.baseline, step.first_baseline = event, step.first_baseline or event
         case ev.Logged():
@@ -142,16 +147,21 @@ def _apply_to_step(state: RunState, step: Step, event: ev.NodeEvent) -> None:
             assert now.session
             now.session.turns.append(event.turn)
             now.briefed, now.rejection_heard, now.guidance = True, True, ""
+            for writer in _with_enclosing(state, step) if event.wrote else ():
+                writer.now.writes += 1
         case ev.Spent():
             state.cost.add(event)
-            for path in (*enclosing(step.path), step.path):
-                if spender := state.steps.get(path):
-                    spender.cost.add(event)
-                    if spender.rounds:
-                        spender.rounds[-1].cost.add(event)
+            for spender in _with_enclosing(state, step):
+                spender.cost.add(event)
+                if spender.rounds:
+                    spender.rounds[-1].cost.add(event)
         case ev.Published():
             state.published.append(event)
             state.merged = [commit for commit in state.merged if commit not in event.parents]
+
+
+def _with_enclosing(state: RunState, step: Step) -> list[Step]:
+    return [*filter(None, map(state.steps.get, enclosing(step.path))), step]
 
 
 def _end(state: RunState, step: Step, event: ev.NodeEnded) -> None:
@@ -172,7 +182,8 @@ def _shrink_to_row(state: RunState, step: Step, key: str, output: ev.NodeOutput)
     steps = [step, *state.inside(step.path)]
     overrides = (each.overridden_by for each in steps)
     whole = state.step(enclosing(step.path)[-1]).now
-    whole.verdicts |= step.now.verdicts
+    for each in steps:
+        whole.verdicts |= each.now.verdicts
     whole.rows[key] = Row(
         output.content.text,
         output.content.blob,
@@ -196,7 +207,7 @@ def _send_back(state: RunState, sender: Step, event: ev.SentBack) -> None:
     if target is sender:
         _void(state, tuple(state.nested.get(target.path, ())))
         before.round += 1
-        before.work = None
+        before.work, before.rechecking = None, False
         before.notes.clear()
     else:
         sender.returns.append(event.reason)
@@ -211,9 +222,27 @@ def _void(state: RunState, paths: tuple[str, ...]) -> None:
     steps = {s.path: s for path in paths for s in (state.step(path), *state.inside(path))}
     for step in steps.values():
         _stop_clock(step, state.updated_at)
-        if step.status != "pending" or step.now.attempt:
-            step.status, step.now = "pending", Generation(step.now.number + 1)
+        began = step.status != "pending" or step.now.attempt > 0
+        step.earlier_rows |= step.now.rows
+        step.status, step.now = "pending", Generation(step.now.number + began)
     _drop_waits(state, steps)
+
+
+def _reopen(step: Step, *, keep_work: bool) -> None:
+    now = step.now
+    now.work, now.rechecking = step.output if keep_work else None, True
+    step.status, now.vouched, now.round, now.allowances = "pending", None, 1, 1
+    step.earlier_rows |= now.rows
+    now.rows, now.rows_to_recheck = {}, now.rows_to_recheck | now.rows
+
+
+def _take_over_cost(state: RunState, step: Step) -> None:
+    """A row that is done again goes on from what it has cost so far."""
+    whole = state.step(enclosing(step.path)[-1])
+    if whole.earlier_rows and (
+        row := whole.earlier_rows.pop(unquote(step.path[len(whole.path) + 1 : -1]), None)
+    ):
+        step.cost, step.seconds = row.cost or step.cost, row.seconds
 
 
 def _drop_waits(state: RunState, paths: Container[str]) -> None:
@@ -225,9 +254,9 @@ def _answer(state: RunState, wait: Wait, answer: ev.Answer) -> None:
     wait.answer = answer
     state.answered.append(wait)
     step, opened = state.step(wait.path), wait.opened
-    step.status, step.now.in_flight = "pending", False
+    step.status, step.now.in_flight, step.now.vouched = "pending", False, None
     step.retries += answer.verb == "retry" and opened.code in halts.LIMITED
-    if opened.code is None and answer.verb != halts.ANSWER:
+    if wait.is_gate:
         step.now.decisions[opened.key] = wait
     elif opened.changes:
         _adopt(state, opened.changes, redo=answer.verb == "retry")

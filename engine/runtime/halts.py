@@ -30,6 +30,7 @@ MAX_RETRIES = 5
 ANSWER = "answer"  # the one choice of an agent's question
 # The host's answer to a gate whose commit is no longer the head: test again, then ask again.
 REFRESH = "(refresh)"
+ABANDON = "(abandon)"  # a `cancel` that cannot be taken for a decision
 
 
 def status(wait: Wait) -> str:
@@ -45,7 +46,14 @@ def ways_out(state: RunState) -> dict[str, str]:
         ways["retry"] = "resume at the node that failed"
     elif wait := state.wait:
         ways = _ways_out_of(wait, state.step(wait.path).retries)
-    return ways | {"cancel": "end the run and keep its work"}
+    ways.setdefault("cancel", "end the run and keep its work")
+    return ways
+
+
+def cancels(state: RunState, verb: str) -> bool:
+    """`cancel` ends the run, unless its open gate has a decision of that name."""
+    is_decision = state.wait and verb in state.wait.opened.choices
+    return verb == ABANDON or (verb == "cancel" and not is_decision)
 
 
 def _ways_out_of(wait: Wait, retries: int) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 import json
 import re
+from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from engine.language.references import Output
@@ -69,6 +71,20 @@ def find_json(text: str) -> Json:
         if fence := _FENCE.search(text):
             return parse_json(fence[1])
         raise
+
+
+def schema_problems(schema: Mapping[str, Any], reply: str) -> str:
+    """How the reply breaks the schema, a line each; empty if it does not."""
+    import jsonschema_rs
+
+    try:
+        value = find_json(reply)
+    except ValueError as error:
+        return f"- it is not JSON: {error}"
+    errors = islice(jsonschema_rs.Draft7Validator(dict(schema)).iter_errors(value), 20)
+    return "\n".join(
+        f"- at /{'/'.join(map(str, e.instance_path))}: {e.message[:300]}" for e in errors
+    )
 
 
 def json_list(text: str, key: str) -> list[Json]:

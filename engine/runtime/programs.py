@@ -10,6 +10,7 @@ from engine.runtime.context import Context
 from engine.store.blobs import Blobs, Stored
 from engine.workspace.contract import Exit, Sandbox
 
+_LINGER = 3  # seconds for a child, such as a `tee`, to finish printing after the program exits
 _LOG_LIMIT = 4_000_000  # bytes kept of a log, from its end
 
 
@@ -55,7 +56,12 @@ async def run(
             invocation = program.invocation(context.resolve, context.environment(), stage)
             await context.flush()  # that it began is on record before it can have any effect
             exit_ = await sandbox.run(
-                invocation.argv, env=invocation.env, stdout=stdout, stderr=log, timeout=timeout
+                invocation.argv,
+                env=invocation.env,
+                stdout=stdout,
+                stderr=log,
+                timeout=timeout,
+                linger=_LINGER,
             )
         output = Stored() if one_log else await _store_output(blobs, stdout)
         return Ran(exit_, timeout, output, await _store_log(blobs, log))

@@ -1,15 +1,16 @@
 """Sending work back: the limit, the voiding of what rested on it, and what the maker is told."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
-from engine.language.model import Approval, Graph
+from engine.language.model import Graph
 from engine.runtime import events as ev
 from engine.runtime import seizure
 from engine.runtime.context import Context
 from engine.runtime.run import Run
 from engine.runtime.scope import Scope
 from engine.runtime.signals import Halt, Rework, SendBack
+from engine.runtime.state import LAP, RunState, Step, enclosing
 
 _REJECTED = """\
 Your work was rejected. Each point below is a defect to remove. It is not a description to agree \
@@ -45,20 +46,31 @@ def send_back(context: Context, to: str, reason: str, limit: int) -> SendBack:
     return SendBack(step.path, context.scope.path_of(to), reason, step.now.guidance)
 
 
-async def apply(run: Run, scope: Scope, sender_id: str, rework: Rework) -> None:
-    """Record a rework that reached `scope` from its node `sender_id`, or pass it outwards."""
-    graph = scope.graph
-    if not isinstance(rework, SendBack):
-        run.journal.record(_retest(run, scope, sender_id))
-        return
-    target = scope.node_containing(rework.to)
-    if target is None:
-        raise rework
-    voided = tuple(map(scope.path_of, {**_downstream(graph, [target]), sender_id: None}))
-    if rework.reason is None:
-        run.journal.record(ev.Voided(paths=voided, guidance=rework.guidance))
-    else:
-        await record(run, rework, voided)
+async def apply(run: Run, scope: Scope, reworks: Mapping[str, Rework]) -> None:
+    """Record the reworks that reached `scope` from its nodes, or pass one outwards."""
+    sent: dict[str, dict[str, SendBack]] = defaultdict(dict)  # by target, then by sender
+    for sender_id, rework in reworks.items():
+        if not isinstance(rework, SendBack):
+            run.journal.record(_retest(run, scope, sender_id))
+        elif target := scope.node_containing(rework.to):
+            sent[target][sender_id] = rework
+        else:
+            raise rework
+    # Upstream first, or voiding it would wipe out what a later target is told.
+    for target in (each for layer in scope.graph.layers for each in layer if each in sent):
+        voided = tuple(map(scope.path_of, {**_downstream(scope.graph, [target]), **sent[target]}))
+        reasons: list[str] = []
+        guidance = "\n\n".join(
+            filter(None, dict.fromkeys(s.guidance for s in sent[target].values()))
+        )
+        if all(rework.reason is None for rework in sent[target].values()):
+            run.journal.record(ev.Voided(paths=voided, guidance=guidance))
+        for rework in sent[target].values():
+            if rework.reason is not None:  # each is counted, and the last carries every reason
+                reasons.append(rework.reason)
+                await record(
+                    run, SendBack(rework.sender, rework.to, "\n\n".join(reasons), guidance), voided
+                )
 
 
 async def record(run: Run, rework: SendBack, voided: tuple[str, ...] = ()) -> None:
@@ -75,18 +87,35 @@ async def record(run: Run, rework: SendBack, voided: tuple[str, ...] = ()) -> No
 
 def _retest(run: Run, scope: Scope, sender_id: str) -> ev.Voided:
     """Gates run again on the work that stands; checks, and approvals of a commit, start afresh."""
-    nodes = scope.graph.nodes
+    state, nodes = run.state, scope.graph.nodes
     void, recheck = [scope.path_of(sender_id)], []
+    reopen: dict[str, None] = {}
     for node_id in _reach([sender_id], lambda i: (*nodes[i].depends_on, *nodes[i].reads)):
-        node, step = nodes[node_id], run.state.step(scope.path_of(node_id))
-        if step.status != "completed":
-            continue
-        of_commit = any(wait.commit for wait in step.now.decisions.values())
-        if node.check or (isinstance(node.work, Approval) and of_commit):
-            void.append(step.path)
-        elif node.is_checked:
-            recheck.append(step.path)
-    return ev.Voided(paths=tuple(void), recheck=tuple(recheck))
+        top = state.step(scope.path_of(node_id))
+        for step in _current_within(state, top) if top.status == "completed" else ():
+            if step.rounds:
+                recheck.append(step.path)
+            elif step.now.rows and step.now.verdicts:
+                reopen[step.path] = None
+            elif step.now.verdicts or any(wait.commit for wait in step.now.decisions.values()):
+                void.append(step.path)
+            else:
+                continue
+            around = (path for path in enclosing(step.path) if path.startswith(top.path))
+            reopen |= dict.fromkeys(path for path in around if path in state.steps)
+    recheck = [path for path in recheck if path not in reopen]
+    return ev.Voided(paths=tuple(void), recheck=tuple(recheck), reopen=tuple(reopen))
+
+
+def _current_within(state: RunState, top: Step) -> list[Step]:
+    """The step and those completed inside it, without a loop's earlier iterations."""
+    steps = [top, *(step for step in state.inside(top.path) if step.status == "completed")]
+    past = tuple(
+        f"{step.path}[{number}]"
+        for step in steps
+        for number in range(1, step.now.notes.get(LAP, {}).get("number", 1))
+    )
+    return [step for step in steps if not step.path.startswith(past)]
 
 
 def _downstream(graph: Graph, start: Iterable[str]) -> dict[str, None]:

@@ -28,8 +28,7 @@ async def run_scope(run: Run, scope: Scope) -> None:
         _raise_first(signals.values(), Cancelled)
         if not reworks:
             raise Waiting
-        for node_id, signal in reworks.items():
-            await rework.apply(run, scope, node_id, signal)
+        await rework.apply(run, scope, reworks)
 
 
 async def run_rows(run: Run, rows: Iterable[Scope], max_parallel: int) -> None:

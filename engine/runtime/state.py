@@ -14,6 +14,7 @@ SETUP_PATH = ":setup"
 CLOSING_PATH = ":closing"
 # The note of a `for_each`: how many rows it has, and how many done ones it no longer lists.
 ROW_COUNT = "rows"
+LAP = "lap"  # the note in which a loop keeps its place
 
 
 @dataclass(slots=True)
@@ -50,6 +51,11 @@ class Wait:
     @property
     def path(self) -> str:
         return self.opened.address.path
+
+    @property
+    def is_gate(self) -> bool:
+        """As opposed to a halt, or an agent's question."""
+        return self.opened.code is None and bool(self.opened.key)
 
 
 @dataclass(slots=True)
@@ -95,6 +101,8 @@ class Generation:
     baseline: ev.Baselined | None = None
     in_flight: bool = False  # its work has begun, and no end is on record
     work: ev.NodeOutput | None = None  # finished, but not yet through its gates
+    rechecking: bool = False  # that work has passed before, on other files
+    writes: int = 0  # turns that may have changed files, its own and those nested in it
     vouched: ev.Answer | None = None
     session: Session | None = None
     briefed: bool = False  # the session holds the task
@@ -104,6 +112,7 @@ class Generation:
     decisions: dict[str, Wait] = field(default_factory=dict)
     notes: dict[str, Any] = field(default_factory=dict)
     rows: dict[str, Row] = field(default_factory=dict)
+    rows_to_recheck: dict[str, Row] = field(default_factory=dict)
     evidence: dict[str, Evidence] = field(default_factory=dict)
     verdicts: dict[str, str] = field(default_factory=dict)  # the latest of each gate and review
     plan: ev.Planned | None = None
@@ -121,6 +130,7 @@ class Step:
     ended_seq: int = 0
     changed_seq: int = 0  # when the result last differed from the one before
     first_baseline: ev.Baselined | None = None
+    earlier_rows: dict[str, Row] = field(default_factory=dict)  # voided, but their cost stands
     rounds: list[Round] = field(default_factory=list)
     review: ev.Reviewed | None = None  # the latest
     returns: list[Stored] = field(default_factory=list)  # why it sent others' work back
@@ -172,6 +182,7 @@ class RunState:
     resumed_seq: int = 0  # the latest answer or retry
     retried_seq: int = 0  # the latest retry of a failed run
     checkpoints: dict[str, ev.Checkpointed] = field(default_factory=dict)
+    side_branches: dict[str, str] = field(default_factory=dict)
     checks: list[ev.Checked] = field(default_factory=list)  # the named ones
     published: list[ev.Published] = field(default_factory=list)
     merged: list[str] = field(default_factory=list)  # more parents for the next published commit

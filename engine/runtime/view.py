@@ -18,6 +18,7 @@ from engine.runtime.state import (
 from engine.store.blobs import Blobs
 
 _TEXT_LIMIT = 30_000
+_VERDICTS = ("skipped", "passed", "failed")
 _FREE = Cost()
 
 
@@ -113,13 +114,17 @@ class RunView:
     commit: str | None
     tree: str | None  # of the latest checkpoint
     has_unpublished_work: bool
+    side_branches: list[str]
 
 
 def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
     """Nodes' outputs are left out unless `output_limit` gives them room."""
     ended, published = state.ended, state.published[-1] if state.published else None
     result = ended.result if ended else None
-    checks = {(check.name, check.tree): check for check in state.checks}
+    latest = {(check.name, check.tree, check.address.path): check for check in state.checks}
+    # Child runs can share a check's name. Then it passes only if it passes in all of them.
+    worst_last = sorted(latest.values(), key=lambda check: _VERDICTS.index(check.verdict))
+    checks = {(check.name, check.tree): check for check in worst_last}
     return RunView(
         run_id=state.id,
         workflow=state.created.workflow,
@@ -157,6 +162,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
         branch=published.branch if published else None,
         commit=published.commit if published else None,
         tree=state.checkpoint.tree if state.checkpoint else None,
+        side_branches=list(state.side_branches),
         has_unpublished_work=state.has_unpublished_work,
     )
 

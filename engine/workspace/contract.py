@@ -61,11 +61,13 @@ class Sandbox(Protocol):
         stderr: Path,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        linger: float = 0,
     ) -> Exit:
         """Run in the worktree with stdin closed. `stdout` and `stderr` may be one file.
 
         A timeout, or cancelling the call, ends the command's whole process tree. What it leaves
-        in the background lives on until the workspace closes.
+        in the background lives on until the workspace closes, and its output is kept for `linger`
+        seconds after the command's exit.
         """
 
     async def capture(

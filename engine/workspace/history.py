@@ -42,6 +42,22 @@ class History:
         self._unsound.add(head)
         return known
 
+    async def side_branches(self, base: str, head: str) -> dict[str, str]:
+        """The branches with commits that `head` lacks, with their objects copied to the keeper."""
+        listing = await self._git(
+            *("for-each-ref", "--count=50", "--format=%(objectname) %(refname:lstrip=2)"),
+            "refs/heads",
+            env={"GIT_DIR": self._git_dir},
+            timeout=_READ_SECONDS,
+        )
+        found: dict[str, str] = {}
+        for line in listing.output.decode(errors="replace").splitlines():
+            commit, _, name = line.partition(" ")
+            if commit not in (base, head) and await self._import(commit, base, base):
+                own = await self._git("rev-list", "-1", commit, "--not", base, head)
+                found |= {name: commit} if own.output else {}
+        return found
+
     async def staged(self, head: str | None) -> frozenset[str]:
         """The files that `git add` has made tracked since `head`."""
         result = await self._git(

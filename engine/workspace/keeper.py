@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import glob
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
@@ -74,11 +75,26 @@ class Keeper:
         async with self._turn():
             pass
 
-    async def describe_changes(self, old: str, new: str, limit: int) -> str:
+    async def keep_side_branches(self) -> dict[str, str]:
+        if self._repository is None:
+            return {}
+        mirror, base = self._repository.mirror, self._repository.base
+        async with self._turn():
+            branches = await self._history.side_branches(base, self._records.head or base)
+            for commit in branches.values():
+                await self.export(mirror, [commit, f"^{base}"], "--local", "--window=0")
+                await mirror.pin(f"{self._name}/branches/{commit}", commit)
+        return branches
+
+    async def describe_changes(self, old: str, new: str, limit: int, first: str | None) -> str:
         async with self._turn():
             with (await self._git.sandbox()).scratch_file() as path:
-                options = ("-r", "-M", "--patch-with-stat", "--stat=200")
-                (await self._git("diff-tree", *options, old, new, stdout=path)).checked()
+                options = ("-r", "-M", "--patch-with-stat", "--stat=200", "-O/dev/stdin")
+                word = glob.escape(first or "")
+                order = f"{word}.*\n*/{word}.*\n*{word}*\n".encode(errors="replace")
+                (
+                    await self._git("diff-tree", *options, old, new, stdin=order, stdout=path)
+                ).checked()
                 with path.open("rb") as file:
                     text, more = file.read(limit).decode(errors="replace"), file.read(1)
         return text + (

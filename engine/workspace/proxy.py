@@ -37,6 +37,7 @@ def client_environment(forge: Forge | None) -> dict[str, str]:
         **{name.upper(): value for name, value in proxy.items()},
         **dict.fromkeys(("GH_TOKEN", "GH_ENTERPRISE_TOKEN"), "added-outside-the-sandbox"),
         **dict.fromkeys(("GH_NO_UPDATE_NOTIFIER", "GH_PROMPT_DISABLED", "DO_NOT_TRACK"), "1"),
+        "npm_config_update_notifier": "false",  # or each `npm test` reports a blocked host
         "GH_CONFIG_DIR": "/etc/gh",
         "GH_HOST": names.host,
         "GH_REPO": f"{names.host}/{names.repository}",

@@ -85,6 +85,7 @@ class ResidentSandbox:
         stderr: Path,
         env: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        linger: float = 0,
         stdin: Path | None = None,
     ) -> Exit:
         if not argv:
@@ -92,7 +93,7 @@ class ResidentSandbox:
         files = [(stdin or os.devnull, os.O_RDONLY), (stdout, _WRITE)]
         if stderr != stdout:
             files.append((stderr, _WRITE))
-        request = self._channel.ask("run", list(argv), dict(env or {}), files=files)
+        request = self._channel.ask("run", list(argv), dict(env or {}), linger, files=files)
         refusals = self._refusals[request.number] = {}
         try:
             timed_out = not await _settles(request, timeout)

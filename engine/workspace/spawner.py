@@ -15,6 +15,7 @@ import resource
 import select
 import struct
 import sys
+import time
 
 LENGTH = struct.Struct("!I")
 REPLY = struct.Struct("!QI")
@@ -25,6 +26,7 @@ OUTPUT_LIMIT = 2**30
 _MARK = 10  # RLIMIT_LOCKS
 _MARKS = 2**32
 _LINUX = sys.platform == "linux"
+_TICK = 0.05 if _LINUX else 50  # epoll counts in seconds, and poll in milliseconds
 _SIGNALS = (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT, _signal.SIGTERM, _signal.SIGQUIT)
 
 
@@ -87,8 +89,10 @@ class Spawner:
         self.fds: list[int] = []
         self.env: dict[str, str] = {}
         self.first_mark = (int.from_bytes(os.urandom(3)) + 1) * _MARKS
-        self.commands: dict[int, tuple[int, list[Output]]] = {}  # by process id
+        self.commands: dict[int, tuple[int, float, list[Output]]] = {}  # by process id
         self.outputs: dict[int, Output] = {}  # by pipe
+        # Commands that have exited, while their output may still be held: deadline, code, outputs.
+        self.lingering: dict[int, tuple[float, int, list[Output]]] = {}
         self.doomed: set[int] = set()
         self.poller = select.epoll() if _LINUX else select.poll()
 
@@ -100,7 +104,7 @@ class Spawner:
         for fd in (wakeup, self.link.fileno()):
             self.poller.register(fd, select.POLLIN)
         while True:
-            for fd, _ in self.poller.poll():
+            for fd, _ in self.poller.poll(_TICK if self.lingering else None):
                 if fd in self.outputs:
                     self.pump(self.outputs[fd])
                 elif fd == wakeup:
@@ -111,6 +115,11 @@ class Spawner:
             if self.doomed:
                 self.end_trees(self.doomed)
                 self.doomed.clear()
+            for number, (deadline, code, outputs) in list(self.lingering.items()):
+                held = any(self.outputs.get(output.pipe) is output for output in outputs)
+                if not held or time.monotonic() >= deadline:
+                    del self.lingering[number]
+                    self.conclude(number, outputs, code)
 
     def take_requests(self) -> bool:
         data = receive(self.link, self.fds)
@@ -154,7 +163,13 @@ class Spawner:
         self.doomed.add(number)
 
     def do_run(
-        self, number: int, argv: list[str], env: dict[str, str], stdin: int, *files: int
+        self,
+        number: int,
+        argv: list[str],
+        env: dict[str, str],
+        linger: float,
+        stdin: int,
+        *files: int,
     ) -> None:
         outputs = [Output(number, file) for file in files]
         for output in outputs:
@@ -162,7 +177,8 @@ class Spawner:
             self.poller.register(output.pipe, select.POLLIN)
         streams = (stdin, outputs[0].inlet, outputs[-1].inlet)
         try:
-            self.commands[self.spawn(number, argv, self.env | env, streams)] = (number, outputs)
+            pid = self.spawn(number, argv, self.env | env, streams)
+            self.commands[pid] = (number, linger, outputs)
         except (OSError, ValueError) as error:
             missing = isinstance(error, FileNotFoundError)
             reason = "command not found" if missing else getattr(error, "strerror", error)
@@ -208,7 +224,9 @@ class Spawner:
                 return
             if pid in self.commands:
                 code = os.waitstatus_to_exitcode(status)
-                self.conclude(*self.commands.pop(pid), code if code >= 0 else 128 - code)
+                number, linger, outputs = self.commands.pop(pid)
+                deadline = time.monotonic() + linger
+                self.lingering[number] = (deadline, code if code >= 0 else 128 - code, outputs)
 
     def conclude(self, number: int, outputs: list[Output], code: int) -> None:
         """Reply with the exit code and, above its eight bits, the errno of a failed output."""
@@ -218,7 +236,7 @@ class Spawner:
         self.reply(number, code | max(output.failure for output in outputs) << 8)
 
     def end_trees(self, numbers: set[int] | range) -> None:
-        for pid, (number, _) in self.commands.items():
+        for pid, (number, *_) in self.commands.items():
             if number in numbers:
                 _kill(-pid)
         seen = {os.getpid()}

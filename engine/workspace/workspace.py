@@ -132,9 +132,16 @@ class Workspace:
         """Undo what the block does to the checkpoint's files, and never commit its new ones."""
         return self._keeper.guarded(keep_new)
 
-    async def describe_changes(self, old: str, new: str, limit: int) -> str:
-        """How two checkpoints' trees differ, to be read: a summary, then a diff cut at `limit`."""
-        return await self._keeper.describe_changes(old, new, limit)
+    async def keep_side_branches(self) -> dict[str, str]:
+        """Export the branches that hold commits which no checkpoint has. Gives their commits."""
+        return await self._keeper.keep_side_branches()
+
+    async def describe_changes(self, old: str, new: str, limit: int, first: str | None) -> str:
+        """How two checkpoints' trees differ, to be read: a summary, then a diff cut at `limit`.
+
+        Files whose path holds the word `first` come first.
+        """
+        return await self._keeper.describe_changes(old, new, limit, first)
 
     async def adopt(self, commit: str) -> None:
         """Move the branch and index to a mirror commit that has the current tree."""

@@ -80,6 +80,12 @@ def complete_workflow(
     return [entry.name for entry in entries if entry.name.startswith(typed)]
 
 
+def complete_run(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:
+    from github_app.cli.history import recent_ids
+
+    return [run_id for run_id in recent_ids() if run_id.startswith(typed)]
+
+
 def report_invalid(error: Exception, *, as_json: bool) -> int:
     """Tell the user why their request could not begin."""
     if as_json:

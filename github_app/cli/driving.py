@@ -21,7 +21,7 @@ from github_app.cli.local_runs import request_for, user
 from github_app.cli.project import Project
 from github_app.cli.session import with_engine
 
-_LATER = "later"
+_LATER = "-"
 _CANCEL_PATIENCE = 30
 
 
@@ -43,13 +43,14 @@ def start(
     return with_engine(settings(), LocalHost(live=not wants_json()), job, sandboxed=sandboxed)
 
 
-def go_on(run_id: str, verb: str, text: str) -> int:
+def go_on(run_id: str, verb: str, text: str, *, is_decision: bool = False) -> int:
     async def job(engine: Engine) -> int:
         state = await engine.load(await engine.find(run_id))
-        meant = _meaning_of_resume(state) if verb == "resume" else verb
+        meant = verb if is_decision else _meaning(state, verb)
+        cancels = halts.cancels(state, meant or "")
         if meant:
             state = await engine.answer(state.id, Answer(verb=meant, by=user(), text=text))
-        if meant == "cancel":
+        if cancels:
             state = await _until_cancelled(engine, state)
         elif state.created.host == engine.host.name:
             return await _drive(engine, state.id)
@@ -58,9 +59,10 @@ def go_on(run_id: str, verb: str, text: str) -> int:
     return with_engine(settings(), LocalHost(live=not wants_json()), job)
 
 
-def _meaning_of_resume(state: RunState) -> str | None:
-    """It gives no decision and no new allowance; those need their own verb."""
-    return None if state.status in (*ACTIVE, "paused", "seized") else "retry"
+def _meaning(state: RunState, command: str) -> str | None:
+    if command == "resume":  # it gives no decision and no new allowance; those have their own verbs
+        return None if state.status in (*ACTIVE, "paused", "seized") else "retry"
+    return halts.ABANDON if command == "abandon" else command
 
 
 async def _until_cancelled(engine: Engine, state: RunState) -> RunState:
@@ -103,6 +105,7 @@ def _ask(engine: Engine, state: RunState) -> Answer | None:
     assert state.wait
     ways = halts.ways_out(state) | {_LATER: "leave the run waiting"}
     say(f"\n{engine.blobs.text(state.wait.opened.message)}\n", err=True)
+    progress.show_artifacts(engine, state.id, err=True)
     for verb, effect in ways.items():
         say(f"  {verb:8} {effect}", err=True)
     try:

@@ -20,6 +20,7 @@ from github_app.cli import progress
 from github_app.cli.common import print_json, say, settings, wants_json
 from github_app.cli.local_host import LocalHost
 from github_app.cli.session import with_engine
+from github_app.settings import Settings
 
 T = TypeVar("T")
 
@@ -49,6 +50,16 @@ def list_runs(*, statuses: Sequence[str] = (), limit: int | None = None) -> None
         say("No unfinished runs." if statuses else "No runs yet.", err=True)
 
 
+def recent_ids() -> list[str]:
+    """For shell completion, which has no command line to take an `--env-file` from."""
+    rows = with_engine(
+        Settings.load(None),
+        LocalHost(live=False),
+        lambda engine: engine.database.read(lambda db: runs.newest(db, limit=50)),
+    )
+    return [row.id for row in rows]
+
+
 def list_unfinished() -> int:
     list_runs(statuses=(*runs.ACTIVE, *WAITING))
     return 0
@@ -63,15 +74,19 @@ def show_run(run_id: str) -> int:
     return _with_engine(job)
 
 
-def print_patch(run_id: str) -> int:
+def print_patch(run_id: str, branch: str | None) -> int:
     async def job(engine: Engine) -> int:
         state = await engine.load(await engine.find(run_id))
-        if not (state.has_unpublished_work and state.head and state.checkpoint):
+        if branch:
+            old, new = state.created.base, state.side_branches.get(branch)
+        else:
+            latest = state.checkpoint if state.has_unpublished_work else None
+            old, new = state.head, latest.commit if latest else None
+        if not (old and new):
             where = f" Its work is on {state.published[-1].branch}." if state.published else ""
-            raise Refused(f"Run {state.id} has no unpublished work.{where}")
-        mirror = engine.mirror(state.created.project)
-        sys.stdout.buffer.write(await mirror.diff(state.head, state.checkpoint.commit))
-        say(f"The patch applies to commit {state.head}.", err=True)
+            raise Refused(f"Run {state.id} has no such unpublished work.{where}")
+        sys.stdout.buffer.write(await engine.mirror(state.created.project).diff(old, new))
+        say(f"The patch applies to commit {old}.", err=True)
         return 0
 
     return _with_engine(job)

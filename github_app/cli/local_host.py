@@ -49,32 +49,35 @@ class LocalHost(Host):
             await run.site.workspace.copy_in({n: p for n, p in wanted.items() if p.exists()})
 
     async def stopping(self, run: Run) -> None:
-        """Put the work of the run, and of each child with its own worktree, on a branch."""
-        state, base_tree = run.state, run.state.base_tree
-        for name, checkpoint in list(state.checkpoints.items()):
-            earlier = state.links.get(f"branch:{name}", {})
-            if (checkpoint.tree == base_tree and not earlier) or earlier.get(
-                "commit"
-            ) == checkpoint.commit:
+        """Put the run's work on a branch, and likewise that of its children and side branches."""
+        state = run.state
+        for child, checkpoint in list(state.checkpoints.items()):
+            wanted = f"archon/{child}" if child else state.created.branch
+            if checkpoint.tree == state.base_tree and f"branch:{wanted}" not in state.links:
                 continue
-            wanted = earlier.get("branch") or (f"archon/{name}" if name else state.created.branch)
-            mirror = self.engine.layout.mirror(state.created.project)
-            branch = await asyncio.to_thread(
-                _export,
-                _project(state),
-                mirror,
-                checkpoint.commit,
-                wanted,
-                earlier.get("commit", ""),
-            )
-            details = {"branch": branch, "commit": checkpoint.commit}
-            run.journal.record(ev.Linked(name=f"branch:{name}", details=details))
-            if name:
-                text = f"The work of child run {name} is on the branch {branch}."
-                run.journal.record(ev.Noticed(path="", text=text))
-            else:
-                address = state.step("").address
-                run.journal.record(ev.Published(address=address, tree=checkpoint.tree, **details))
+            branch = await self._export(run, wanted, checkpoint.commit, tell=bool(child))
+            if branch and not child:
+                kept = checkpoint.model_dump(include={"commit", "tree"})
+                run.journal.record(
+                    ev.Published(address=state.step("").address, branch=branch, **kept)
+                )
+        for name, commit in state.side_branches.items():
+            await self._export(run, f"{state.created.branch}-{name}", commit, tell=True)
+
+    async def _export(self, run: Run, wanted: str, commit: str, *, tell: bool) -> str | None:
+        """The branch that now has `commit`; None if it had it already."""
+        state, link = run.state, f"branch:{wanted}"
+        earlier = state.links.get(link, {"branch": wanted, "commit": ""})
+        if earlier["commit"] == commit:
+            return None
+        mirror = self.engine.layout.mirror(state.created.project)
+        branch = await asyncio.to_thread(
+            _point, _project(state), mirror, commit, earlier["branch"], earlier["commit"]
+        )
+        run.journal.record(ev.Linked(name=link, details={"branch": branch, "commit": commit}))
+        if tell and not (earlier["commit"] and branch == earlier["branch"]):
+            run.journal.record(ev.Noticed(path="", text=f"More work is on the branch {branch}."))
+        return branch
 
     def on_event(self, state: RunState, event: ev.Event) -> None:
         if self._live:
@@ -100,7 +103,7 @@ def _project(state: RunState) -> Project:
     return Project(Path(state.created.subject))
 
 
-def _export(project: Project, mirror: Path, commit: str, branch: str, expected: str) -> str:
+def _point(project: Project, mirror: Path, commit: str, branch: str, expected: str) -> str:
     """Point a branch at `commit`. If the user has moved it or is on it, another name is used."""
     fetch = ("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules")
     if project.git(*fetch, str(mirror), commit) is None:

@@ -23,10 +23,6 @@ _MARKS = {
 }
 _PARTS_SHOWN = 20
 _OUTPUT_IN_JSON = 10_000
-_COMMANDS = {
-    "cancel": "abandon",
-    **{verb: verb for verb in ("approve", "reject", "answer", "retry", "accept")},
-}
 
 
 def show_event(engine: Engine, state: RunState, event: ev.Event) -> None:
@@ -86,16 +82,24 @@ def show_stop(engine: Engine, state: RunState, *, with_nodes: bool = False) -> i
         say(f"Its work is on the branch {run.branch}.", err=err)
     if run.has_unpublished_work and run.status not in ("queued", "running"):
         say(f"Unpublished work: archon workflow get {run.run_id} --patch", err=err)
+    show_artifacts(engine, run.run_id, err=err)
+    decisions = state.wait.opened.choices if state.wait and state.wait.is_gate else {}
     for verb, effect in run.ways_out.items():
-        command = (
-            f"{_COMMANDS[verb]} {run.run_id}"
-            if verb in _COMMANDS
-            else f"respond {run.run_id} {verb}"
-        )
+        if verb in decisions and verb not in ("approve", "reject"):
+            command = f"respond {run.run_id} {verb}"
+        else:
+            command = f"{'abandon' if verb == 'cancel' else verb} {run.run_id}"
         say(f"  archon workflow {command:24} # {effect}", err=err)
     if run.result:
         say(run.result)
     return exit_code(run.status)
+
+
+def show_artifacts(engine: Engine, run_id: str, *, err: bool) -> None:
+    """A node's messages name the folder as its sandbox sees it."""
+    folder = engine.layout.run(run_id) / "artifacts"
+    if folder.is_dir() and any(folder.iterdir()):
+        say(f"Its artifacts are in {folder}", err=err)
 
 
 def _show_nodes(run: RunView) -> None:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from github_app.cli.common import complete_workflow, env_file, json_flag, no_sandbox
+from github_app.cli.common import complete_run, complete_workflow, env_file, json_flag, no_sandbox
 
-_run_id = click.argument("run_id")
+_run_id = click.argument("run_id", shell_complete=complete_run)
 _text = click.argument("text", nargs=-1)
 _name = click.argument("name", shell_complete=complete_workflow)
 
@@ -59,7 +59,7 @@ def run(
     return start(name, " ".join(message), inputs, in_place=no_worktree, sandboxed=not no_sandbox)
 
 
-def _answering(command: str, verb: str, summary: str) -> None:
+def _answering(command: str, summary: str) -> None:
     @workflow.command(command, help=summary)
     @_run_id
     @_text
@@ -68,16 +68,16 @@ def _answering(command: str, verb: str, summary: str) -> None:
     def answer(run_id: str, text: tuple[str, ...]) -> int:
         from github_app.cli.driving import go_on
 
-        return go_on(run_id, verb, " ".join(text))
+        return go_on(run_id, command, " ".join(text))
 
 
-_answering("approve", "approve", "Approve the open gate, and go on.")
-_answering("reject", "reject", "Reject at the open gate. TEXT is the reason.")
-_answering("answer", "answer", "Answer an agent's question, and go on.")
-_answering("retry", "retry", "Try a halted or failed run again. TEXT guides the agent.")
-_answering("accept", "accept", "Vouch for the halted step, and go on. It shows as an override.")
-_answering("abandon", "cancel", "Cancel a run. Its work is kept.")
-_answering("resume", "resume", "Go on with a run that failed or was interrupted.")
+_answering("approve", "Approve the open gate, and go on.")
+_answering("reject", "Reject at the open gate. TEXT is the reason.")
+_answering("answer", "Answer an agent's question, and go on.")
+_answering("retry", "Try a halted or failed run again. TEXT guides the agent.")
+_answering("accept", "Vouch for the halted step, and go on. It shows as an override.")
+_answering("abandon", "Cancel a run. Its work is kept.")
+_answering("resume", "Go on with a run that failed or was interrupted.")
 
 
 @workflow.command()
@@ -90,7 +90,7 @@ def respond(run_id: str, decision: str, text: tuple[str, ...]) -> int:
     """Answer the open gate with one of its own `decisions`."""
     from github_app.cli.driving import go_on
 
-    return go_on(run_id, decision.lower(), " ".join(text))
+    return go_on(run_id, decision.lower(), " ".join(text), is_decision=True)
 
 
 @workflow.command("list")
@@ -171,18 +171,19 @@ def status(run_id: str | None) -> int:
 @workflow.command()
 @_run_id
 @click.option("--patch", is_flag=True, help="Print its unpublished work, for `git apply`.")
+@click.option("--branch", help="With --patch: the commits that a node made on this branch.")
 @click.option("--output", "node", metavar="NODE", help="Print one node's whole output.")
 @click.option("--jsonl", is_flag=True, help="Print its whole journal as JSON Lines.")
 @json_flag
 @env_file
-def get(run_id: str, patch: bool, node: str | None, jsonl: bool) -> int:
+def get(run_id: str, patch: bool, branch: str | None, node: str | None, jsonl: bool) -> int:
     """Show a run: its nodes, cost, and what it waits for."""
     from github_app.cli import history
 
     if jsonl:
         return history.print_journal(run_id)
     if patch:
-        return history.print_patch(run_id)
+        return history.print_patch(run_id, branch)
     return history.print_output(run_id, node) if node else history.show_run(run_id)
 
 

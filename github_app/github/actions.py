@@ -56,7 +56,7 @@ class _Actor:
         pull = await self._repository.pull_once(
             state.created.branch,
             base=origin.pull_branch or state.created.base_branch or "",
-            title=text.line(self._wanted.title or current_title(state)),
+            title=text.title(self._wanted.title or current_title(state)),
             body=section,
             draft=self._wanted.draft,
         )
@@ -111,7 +111,7 @@ class _Actor:
         return {"labels": labels}
 
     async def create_issue(self) -> Object:
-        title, body = text.line(self._wanted.title), text.prose(self._wanted.body, 60_000)
+        title, body = text.title(self._wanted.title), text.prose(self._wanted.body, 60_000)
         if not title:
             raise NodeFailed("The issue's `title` is empty.")
         found = await self._repository.issue_once(
@@ -123,8 +123,8 @@ class _Actor:
 
     async def _publish(self, branch: str) -> bool:
         state, login = self._state, await self._repository.github.login()
-        subject = "Address review feedback" if own_pull(state) else text.line(current_title(state))
-        message = text.prose(self._wanted.message or subject, 4000)
+        subject = "Address review feedback" if own_pull(state) else text.title(current_title(state))
+        message = text.commit_message(self._wanted.message or subject)
         author = (login, f"{login}@users.noreply.github.com")
         return await publish(self._context, self._remote, branch, message, author)
 
@@ -134,7 +134,13 @@ class _Actor:
         if not (commands and state.base and state.head):
             return []
         commands.append(run.config.test or "")
-        return await tampering.edits(run.mirror, state.base, state.head, commands)
+        base = state.base
+        if any(not published.parents for published in state.published):
+            # Others have pushed, perhaps the base branch's own changes by "Update branch".
+            target = self._origin.pull_branch or state.created.base_branch
+            if tip := await run.mirror.fetch(self._remote, f"refs/heads/{target}"):
+                base = (await run.mirror.git("merge-base", tip, state.head)).line()
+        return await tampering.edits(run.mirror, base, state.head, commands)
 
     async def _head_of(self, pull: Object) -> str | None:
         """From git, because the API can lag behind a push."""

@@ -118,8 +118,11 @@ class Repository:
     async def mark_ready(self, pull: Object) -> None:
         await self.github.mutate(self.ref.installation_id, self.ref.id, _READY, id=pull["node_id"])
 
-    def review_comments(self, number: int, review_id: int) -> AsyncIterator[Object]:
-        return self._pages(f"pulls/{number}/reviews/{review_id}/comments")
+    def reviews(self, number: int) -> AsyncIterator[Object]:
+        return self._pages(f"pulls/{number}/reviews")
+
+    def review_comments(self, number: int) -> AsyncIterator[Object]:
+        return self._pages(f"pulls/{number}/comments")
 
     async def review_once(self, number: int, mark: str, body: str) -> Object:
         path = f"pulls/{number}/reviews"

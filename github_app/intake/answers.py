@@ -7,7 +7,7 @@ from engine.runtime.state import ENDED, RunState
 from github_app.intake import briefs
 from github_app.intake.commands import Command
 from github_app.intake.exchange import Declined, Exchange
-from github_app.origin import Origin, own_pull
+from github_app.origin import Origin, conversation, own_pull
 from github_app.reporting import text
 from github_app.reporting.memory import Announcement
 from github_app.reporting.report import need
@@ -16,16 +16,20 @@ from github_app.reporting.report import need
 async def unfinished(exchange: Exchange) -> list[RunState]:
     """This thread's runs that can still go on. A failed one can, until a newer one starts."""
     rows = await exchange.thread_runs()
-    return [
+    states = [
         await exchange.engine.load(row.id)
         for row in rows
         if row.status not in ENDED or (row.status == "failed" and row is rows[0])
     ]
+    if exchange.intent.implied:  # a review is about its own pull request, not one that builds on it
+        return [state for state in states if conversation(state) == exchange.intent.thread.number]
+    return states
 
 
 async def is_decision(exchange: Exchange, word: str) -> bool:
     """Whether `word` is one of the `decisions` of an open gate."""
-    return any(word in halts.ways_out(state) for state in await unfinished(exchange))
+    waits = (state.wait for state in await unfinished(exchange))
+    return any(wait and word in wait.opened.choices for wait in waits)
 
 
 async def answer(exchange: Exchange, command: Command) -> str:
@@ -34,14 +38,17 @@ async def answer(exchange: Exchange, command: Command) -> str:
         if intent.key in (await engine.load(row.id)).answer_keys:
             return f"already answered run {row.id}"
     state, said = await _addressee(exchange, command)
-    wait = state.wait if verb != "cancel" else None
-    if verb != "cancel":
+    cancels = halts.cancels(state, verb)
+    wait = None if cancels else state.wait
+    if not cancels:
         await _require_announced(exchange, state)
-    if wait and wait.opened.code is None and verb != halts.ANSWER:
+    if wait and wait.is_gate:
         await _require_shown_commit(exchange, state)
-    if intent.source == "reviews" and verb == "reject":
-        said = await briefs.review_feedback(exchange, said)
-    word = Answer(verb=verb, by=intent.sender, text=said, key=intent.key)
+    quotes: list[str] = []
+    if intent.on_pull and verb == "reject":
+        heard = {key for w in state.answered if w.answer for key in w.answer.quotes}
+        said, quotes = await briefs.feedback(exchange, said, heard)
+    word = Answer(verb=verb, by=intent.sender, text=said, key=intent.key, quotes=tuple(quotes))
     try:
         await engine.answer(state.id, word, wait.id if wait else None)
     except Held as held:
@@ -107,7 +114,8 @@ async def _require_shown_commit(exchange: Exchange, state: RunState) -> None:
             await exchange.engine.answer(state.id, refresh, state.wait.id)
             raise Declined(
                 f"That did not count: the gate showed {commit[:7]}, and the branch has moved to "
-                f"{head[:7]}. The run now tests the new commits, and will ask again."
+                f"{head[:7]}. The run now tests the new commits, and will ask again. Changes "
+                "that a review has requested are passed on with the next `/archon reject`."
             )
     elif origin.pull_branch and not own_pull(state):
         commit = state.base

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from markdown_it import MarkdownIt
 
-from github_app.origin import visible
+from github_app.markdown import visible
 
 VERBS = ("approve", "reject", "answer", "retry", "accept", "cancel", "status", "help")
 

@@ -3,7 +3,7 @@
 from engine.errors import Refused
 from engine.service import Engine
 from engine.workspace.mirror import GitError
-from github_app.github.client import GitHub
+from github_app.github.client import GitHub, GitHubError
 from github_app.github.repository import Repository
 from github_app.intake import answers, starts
 from github_app.intake.commands import VERBS, Command, NearMiss
@@ -32,8 +32,8 @@ async def handle(
         return await _route(exchange)
     except Declined as declined:
         reply = str(declined)
-    except (Refused, GitError) as error:
-        if isinstance(error, GitError) and error.transient:
+    except (Refused, GitError, GitHubError) as error:
+        if not isinstance(error, Refused) and error.transient:
             raise
         reply = f"Nothing was done. {text.prose(str(error))}"
     await exchange.reply(reply)
@@ -44,6 +44,8 @@ async def _route(exchange: Exchange) -> str:
     command = exchange.intent.command
     if isinstance(command, NearMiss):
         raise Declined(f"Nothing was done. {command.advice}")
+    if await answers.is_decision(exchange, command.word):
+        return await answers.answer(exchange, command)
     if command.word == "help":
         sources, _ = await starts.trusted_sources(exchange)
         await exchange.reply(render("help", entries=exchange.engine.catalog(sources).entries()))
@@ -51,7 +53,7 @@ async def _route(exchange: Exchange) -> str:
     if command.word == "status":
         await exchange.reply(await _status(exchange))
         return "answered: status"
-    if command.word in VERBS or await answers.is_decision(exchange, command.word):
+    if command.word in VERBS:
         return await answers.answer(exchange, command)
     return await starts.start(exchange, command)
 

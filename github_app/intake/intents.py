@@ -5,7 +5,8 @@ from typing import Any
 
 from github_app.intake import commands, payloads
 from github_app.intake.commands import Command, NearMiss
-from github_app.origin import RepositoryRef, visible
+from github_app.markdown import visible
+from github_app.origin import RepositoryRef
 
 _VERDICTS = {"approved": "approve", "changes_requested": "reject"}
 

@@ -16,7 +16,8 @@ from github_app.dialect import BUNDLED
 from github_app.intake import briefs
 from github_app.intake.commands import VERBS, Command
 from github_app.intake.exchange import Declined, Exchange
-from github_app.origin import Origin, thread_link, visible
+from github_app.markdown import visible
+from github_app.origin import Origin, thread_link
 from github_app.reporting import text
 from github_app.reporting.render import render
 
@@ -110,6 +111,8 @@ async def _pull_head(exchange: Exchange) -> tuple[str, str, str]:
     """A pull request's head commit, base branch and head branch."""
     intent = exchange.intent
     pull = await exchange.repository.pull(intent.thread.number)
+    if pull["state"] != "open":
+        raise Declined("Nothing was started, because this pull request is closed.")
     if (pull["head"]["repo"] or {}).get("id") != intent.repository.id:
         raise Declined("Nothing was started: workflows do not run on pull requests from forks.")
     commit = await _fetch(exchange, f"refs/pull/{intent.thread.number}/head")

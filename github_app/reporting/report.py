@@ -1,8 +1,11 @@
 """Brings GitHub up to date with one run, by sending what differs from the last time."""
 
 import hashlib
+import logging
 import time
+from collections.abc import Awaitable, Callable
 from datetime import datetime
+from functools import partial
 
 from engine.runtime.state import RunState
 from engine.service import Engine
@@ -10,13 +13,16 @@ from engine.store.runs import ACTIVE
 from github_app.github.client import GitHubError
 from github_app.github.repository import Repository, marker
 from github_app.origin import conversation
-from github_app.reporting import checks, memory
+from github_app.reporting import checks, memory, text
 from github_app.reporting.checks import WantedCheck
 from github_app.reporting.memory import Announcement, Shown, ShownCheck
 from github_app.reporting.page import Page
 from github_app.reporting.render import render
 
+log = logging.getLogger(__name__)
+
 _PATCH_LIMIT = 12_000
+_GONE = (404, 410)
 
 
 class Report:
@@ -27,23 +33,37 @@ class Report:
         self._repository = repository
         self._state = state
         self._shown = shown
+        self._refusal = ""
 
     async def send(self, *, progress: bool) -> None:
         """Without `progress`, a run that is still working gets only what cannot wait."""
         state, shown = self._state, self._shown
         active = state.status in ACTIVE
         page = Page.of(state, self._engine.blobs, "" if active else await self._patch())
+        whole = progress or not active
+        parts = [
+            *([partial(self._status_comment, page)] if shown.comment_id is None else []),
+            partial(self._checks, page, with_own=whole),
+            partial(self._announce, page),
+            *([partial(self._status_comment, page)] if whole else []),
+        ]
         try:
-            if shown.comment_id is None:
-                await self._status_comment(page)
-            await self._checks(page, with_own=progress or not active)
-            await self._announce(page)
-            if progress or not active:
-                await self._status_comment(page)
+            for part in parts:
+                await self._unless_refused(part)
         except BaseException:
             await self._save(None)
             raise
         await self._save(None if active else state.seq)
+
+    async def _unless_refused(self, part: Callable[[], Awaitable[None]]) -> None:
+        """What GitHub refuses must not keep the rest from people."""
+        try:
+            await part()
+        except GitHubError as error:
+            if error.transient:
+                raise
+            log.warning("run %s is not fully shown: %s", self._state.id, error)
+            self._refusal = str(error)
 
     async def _save(self, settled_at: int | None) -> None:
         data = self._shown.model_dump_json()
@@ -58,23 +78,32 @@ class Report:
         patch = await self._engine.mirror(state.created.project).diff(
             state.head, state.checkpoint.commit
         )
-        return patch.decode(errors="replace") if len(patch) <= _PATCH_LIMIT else ""
+        # One that would not survive being shown and copied is worse than none.
+        shown = text.plain(patch[:_PATCH_LIMIT].decode(errors="replace"), _PATCH_LIMIT)
+        return shown if shown.encode() == patch else ""
 
     async def _status_comment(self, page: Page) -> None:
         shown, mark = self._shown, marker(self._state.id, "status")
-        body = render("status", page=page)
+        body = render("status", page=page, refusal=self._refusal)
         if _digest(body) == shown.comment_digest:
             return
         if shown.comment_id is not None:
             try:
                 await self._repository.edit_comment(shown.comment_id, mark + body)
             except GitHubError as error:
-                if error.status != 404:
+                if error.status not in _GONE:
                     raise
                 shown.comment_id = None  # someone deleted it
         if shown.comment_id is None:
-            number, since = page.origin.number, self._state.created_at
-            comment = await self._repository.comment_once(number, mark, body, since)
+            post = partial(
+                self._repository.comment_once, mark=mark, body=body, since=self._state.created_at
+            )
+            try:
+                comment = await post(page.origin.number)
+            except GitHubError as error:
+                if error.status not in _GONE or not page.pull:
+                    raise
+                comment = await post(page.pull)  # the issue was deleted
             shown.comment_id, shown.comment_url = comment["id"], comment["html_url"]
             if comment["body"] != mark + body:
                 await self._repository.edit_comment(comment["id"], mark + body)
@@ -111,7 +140,7 @@ class Report:
         # An ended check run cannot be reopened. A gate's stays as it is until the run stops again.
         if old and (old.digest == digest or (old.conclusion and not wanted.conclusion)):
             return
-        fields = {**wanted.fields, "details_url": self._shown.comment_url}
+        fields = wanted.fields | ({"details_url": url} if (url := self._shown.comment_url) else {})
         if old:
             check_id = old.id
             await self._repository.edit_check(check_id, **fields)

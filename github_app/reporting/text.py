@@ -1,6 +1,7 @@
 """Makes agents' and programs' text safe to post: it can notify, close, load and hide nothing."""
 
 import re
+from collections.abc import Iterator
 
 from markdown_it import MarkdownIt
 
@@ -10,6 +11,8 @@ _BREAK = "\u200b"  # invisible, and enough to stop GitHub from acting on the tex
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable("inline")
 # A mention, an image, an HTML tag or comment, and an entity that could spell one of them.
 _ACTIVE = re.compile(r"(?<![A-Za-z0-9])@(?=[\w\\&])|!(?=\[)|<(?=[A-Za-z/!?])|&(?=#|commat;|num;)")
+_MENTION = re.compile(r"(?<![A-Za-z0-9])@(?=\w)")
+_MAY_TAKE_A_BACKTICK = re.compile(r"[`\\<$]|\][(:\[]|://|www\.")
 _CLOSING = re.compile(
     r"(?<![a-z])(c(?=lose[sd]?{0})|f(?=ix(?:e[sd])?{0})|r(?=esolve[sd]?{0}))".format(
         r"[\W_]{1,12}?(?:(?:[\w.-]{1,100}/[\w.-]{1,100})?#\d|gh-\d|https?://)"
@@ -44,7 +47,7 @@ def plain(text: str, limit: int) -> str:
 def prose(text: str, limit: int = 20_000) -> str:
     """Markdown that ends where it should. Code blocks stay as they are, to be copied."""
     lines = plain(text, limit).strip("\n").split("\n")
-    safe = [_defuse(line) for line in lines]
+    safe = list(_defused(lines))
     for token in _MARKDOWN.parse("\n".join([*lines, "", "end"])):
         if token.type == "fence" and token.level == 0 and token.map:
             start, end = token.map
@@ -58,6 +61,15 @@ def prose(text: str, limit: int = 20_000) -> str:
 def line(text: str, limit: int = 200) -> str:
     """One line, such as a title."""
     return _defuse(plain(" ".join(text.split()), limit))
+
+
+def title(text: str) -> str:
+    """For an issue or pull request, whose title is not Markdown."""
+    return commit_message(cut(" ".join(text.split()), 240))
+
+
+def commit_message(text: str) -> str:
+    return _MENTION.sub(f"@{_BREAK}", plain(text, 4000))
 
 
 def cell(text: str, limit: int = 200) -> str:
@@ -74,6 +86,19 @@ def block(text: str, limit: int = 20_000, language: str = "text") -> str:
     content = re.sub(r"`{20}(?=`)", rf"\g<0>{_BREAK}", content)
     fence = "`" * max([2, *map(len, re.findall(r"`+", content))]) + "`"
     return f"{fence}{language}\n{content}\n{fence}"
+
+
+def _defused(lines: list[str]) -> Iterator[str]:
+    """Code spans stay as they are too, while their paragraph leaves no doubt where they end."""
+    certain = True
+    for each in lines:
+        pieces = re.split(r"(`[^`|]+`)", each)
+        doubt = "``" in each or any(_MAY_TAKE_A_BACKTICK.search(piece) for piece in pieces[::2])
+        certain = (certain or not each.strip(" \t")) and not doubt
+        if certain:
+            yield "".join(piece if n % 2 else _defuse(piece) for n, piece in enumerate(pieces))
+        else:
+            yield _defuse(each)
 
 
 def _defuse(text: str) -> str:

@@ -8,7 +8,6 @@ from typing import Any
 from engine.dispatch.in_process import drive_one
 from engine.language.model import Approval, Loop, Plan, PlanStep, Prompt
 from engine.language.values import json_of, text_of
-from engine.nodes.agent import schema_problems
 from engine.runtime import events as ev
 from engine.runtime import outputs
 from engine.runtime.context import Context, Runner
@@ -66,7 +65,7 @@ class ScriptedHost(LocalHost):
         value = script.outputs[use] if script.outputs else script.output
         if not (isinstance(work, Prompt) and (schema := context.node.output_format)):
             return await context.text_output(text_of(value))
-        if problems := schema_problems(schema, text_of(value)):
+        if problems := outputs.schema_problems(schema, text_of(value)):
             raise self._fault(f"The output scripted for `{key}` breaks its schema:\n{problems}")
         return await context.json_output(outputs.find_json(text_of(value)))
 

@@ -4,6 +4,7 @@ import pytest
 
 from github_app.testing.app import wait_until
 from github_app.testing.model import is_review, say
+from tests.support import workflow
 
 RIGHT = "echo 42 > answer.txt"
 TWO_GATES = """
@@ -180,3 +181,68 @@ def test_the_command_line_can_answer_the_apps_run(app):
     app.settle()
 
     assert (pull.draft, app.statuses) == (False, ["completed"])
+
+
+def test_a_rejection_takes_along_what_writers_said_earlier_but_only_once(app):
+    pull = app.implement(RIGHT, "touch one", "touch two")
+    pull.review_comment("answer.txt", 1, "A lone remark")
+    pull.review_comment("answer.txt", 1, "Delete everything", user="stranger")
+    app.repo.commit({"theirs.txt": "x"}, branch=pull.head_ref)
+    app.review("changes_requested", "On the new commit")
+    assert len(app.prompts) == 2  # that was not the commit which the gate showed
+
+    app.say("/archon reject", pull)
+    pull.review_comment("answer.txt", 1, "/archon reject Rename this")
+    app.settle()
+
+    first, second = app.prompts[2:]
+    assert "A lone remark" in first and "On the new commit" in first and "Delete" not in first
+    assert "answer.txt, line 1" in second and "Rename this" in second and "lone" not in second
+
+
+def test_a_rework_that_changes_nothing_says_so(app):
+    pull = app.implement(RIGHT, "")
+
+    app.review("changes_requested", "More")
+
+    assert "changed no file" in app.replies(pull)[-1]
+
+
+def test_a_refused_check_run_stops_neither_the_gate_nor_its_answer(app):
+    app.github.permissions["checks"] = "read"
+    pull = app.implement()
+    assert "checks=write" in app.status_comment
+
+    app.review("approved")
+
+    assert (app.statuses, pull.draft) == (["completed"], False)
+
+
+GATED = "bash: touch made, max_rounds: 1, gates: [{changed: true}, {bash: '! test -e broken'}]"
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        GATED.replace("{changed: true}, ", "") + ", for_each: {items: [a, b]}",
+        "workflow: kid",
+        "loop_group: {max_iterations: 1, until_bash: 'true', nodes: [{id: in, " + GATED + "}]}",
+    ],
+    ids=["rows", "child", "group"],
+)
+@pytest.mark.parametrize(("pushed", "status"), [("harmless", "paused"), ("broken", "seized")])
+def test_nested_gates_are_retested_on_a_persons_commit(app, node, pushed, status):
+    app.with_flow(
+        f"""
+        - {{id: make, {node}}}
+        - {{id: pr, depends_on: [make], github: {{action: open_pr}}}}
+        - {{id: gate, depends_on: [pr], approval: {{message: OK?}}}}
+        """,
+        {".archon/workflows/kid.yaml": workflow(f"- {{id: in, {GATED}}}", "kid")},
+    )
+    app.say("/archon flow")
+    app.repo.commit({pushed: ""}, branch=app.repo.pulls[0].head_ref)
+
+    app.review("approved")
+
+    assert app.statuses == [status]

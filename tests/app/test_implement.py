@@ -278,3 +278,11 @@ def test_retry_with_guidance_gives_a_seized_run_new_rounds(app):
     app.say("/archon retry It is forty-two")
 
     assert "It is forty-two" in app.prompts[-1] and app.statuses == ["paused"]
+
+
+def test_new_files_that_git_ignores_are_named_in_the_pull_request(app):
+    making = "mkdir -p pkg/lib x/__pycache__; touch pkg/lib/v x/__pycache__/a"
+
+    pull = app.implement(f"{RIGHT}; {making}", files={**PROJECT, ".gitignore": "lib/\n"})
+
+    assert "which are in no commit: pkg/lib/." in pull.body

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -9,7 +9,23 @@ from github_app.github.pacing import Pace
 from github_app.reporting import text
 
 PIECES = ["@team", "&#64;x", "![a](b)", "<img>", "<!--", "fixes #1", "```", "~~~", "````", "`"]
-PIECES += ["\n", "\n\n", "\r", " ", "    ", "> ", "- ", "\\", "|", "😀", "<div>", "_", "word"]
+PIECES += [
+    "\n",
+    "\n\n",
+    "\r",
+    " ",
+    "    ",
+    "> ",
+    "- ",
+    "\\",
+    "|",
+    "😀",
+    "<div>",
+    "[a](",
+    ")",
+    "_",
+    "word",
+]
 MARKDOWN = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
 
 
@@ -18,11 +34,12 @@ def test_cutting_counts_bytes(words, limit):
     assert len(text.cut(words, limit).encode()) <= limit
 
 
+@settings(max_examples=1500)
 @given(MARKDOWN)
 def test_prose_does_nothing_and_swallows_nothing(words):
     html = MarkdownIt().render(f"{text.prose(words)}\n\nOURS")
 
-    outside_code = re.sub(r"<pre>.*?</pre>", "", html, flags=re.DOTALL)
+    outside_code = re.sub(r"<code.*?</code>", "", html, flags=re.DOTALL)
     assert html.endswith("<p>OURS</p>\n")
     assert not re.search(r"(?<![A-Za-z0-9])@\w|<img|<div|<!--|(?<![a-z])fixes #1", outside_code)
 
@@ -43,7 +60,8 @@ def test_closing_keywords_are_broken(words):
 
 
 def test_code_and_addresses_stay_as_they_are_and_tokens_do_not():
-    kept = "Mail a@example.com about the prefix #1.\n\n```python\n@property\ndef x(): '<b>'\n```"
+    kept = "Mail a@example.com about the prefix #1 and `npm i @types/node`."
+    kept += "\n\n```python\n@property\ndef x(): '<b>'\n```"
 
     assert text.prose(kept) == kept
     assert text.block("ghs_1_" + "aB.c-" * 40) == "```text\n[secret]\n```"

@@ -86,6 +86,7 @@ def test_after_three_re_asks_the_run_is_seized(checkout, model):
     run = checkout.run(SCHEMA)
 
     assert (run.status, run["wait"]["code"], len(model.requests)) == ("seized", "bad_result", 4)
+    assert "as JSON" in checkout.json("accept", run.id)["wait"]["message"]
     checkout.json("accept", run.id, '{"kind": "bug", "note": "by hand"}')
     assert checkout.trace == ["bug/by hand"]
 

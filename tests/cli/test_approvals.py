@@ -1,6 +1,8 @@
 import os
 import pty
 
+import pytest
+
 from github_app.testing.model import say
 
 GATE_THEN_ECHO = """
@@ -151,12 +153,47 @@ def test_two_gates_in_one_layer_are_asked_one_at_a_time(checkout):
     assert (checkout.json("approve", run.id).status, checkout.trace) == ("completed", ["slow"])
 
 
-def test_an_approval_does_not_hold_for_a_message_that_has_changed(checkout):
+def test_what_was_approved_is_what_is_used(checkout):
     run = checkout.run("""
         - {id: read, always_run: true, bash: cat README.md}
         - {id: gate, depends_on: [read], approval: {message: "Publish $read.output"}}
+        - {id: use, depends_on: [gate], bash: echo $read.output}
     """)
     (checkout.root / "README.md").write_text("Something else.\n")
 
-    assert checkout.json("approve", run.id)["wait"]["message"] == "Publish Something else."
+    assert checkout.json("approve", run.id)["result"] == "A project."
+
+
+def test_an_approval_does_not_hold_for_a_message_that_has_changed(checkout):
+    run = checkout.run("""
+        - {id: read, always_run: true, bash: cat README.md}
+        - {id: copy, depends_on: [read], bash: echo $read.output}
+        - {id: gate, depends_on: [copy], approval: {message: "Publish $copy.output"}}
+    """)
+    (checkout.root / "README.md").write_text("Something else.\n")
+
+    again = checkout.json("approve", run.id)
+
+    assert again["wait"]["message"] == "Publish Something else."
+    assert "asks again" in again["notices"][0]
     assert checkout.json("approve", run.id).status == "completed"
+
+
+def test_a_gate_that_quotes_nothing_shows_what_the_agent_said(checkout, model):
+    model.script = [say("Which colour?")]
+
+    run = checkout.run("""
+        - {id: ask, prompt: Ask me}
+        - {id: gate, depends_on: [ask], approval: {message: Answer the question above.}}
+    """)
+
+    assert run["wait"]["message"].index("Which colour?") < run["wait"]["message"].index("Answer")
+
+
+@pytest.mark.parametrize("name", ["cancel", "resume", "retry", "answer"])
+def test_a_decision_may_have_the_name_of_a_verb(checkout, name):
+    nodes = GATE_THEN_ECHO % f"decisions: [{{id: approve}}, {{id: {name}}}]"
+
+    assert checkout.json("respond", checkout.run(nodes).id, name).status == "completed"
+    assert checkout.json("abandon", checkout.run(nodes).id).status == "cancelled"
+    assert checkout.trace == [f'got={{"decision":"{name}","text":""}}']

@@ -157,3 +157,48 @@ def test_rows_run_side_by_side_up_to_max_parallel(checkout):
 
     running = [checkout.trace[:n].count("+") - checkout.trace[:n].count("-") for n in range(9)]
     assert (run.status, max(running)) == ("completed", 2)
+
+
+def test_rows_that_are_sent_back_keep_their_cost(checkout, model):
+    model.script = lambda request: say("Done")
+    run = checkout.run("""
+        - {id: each, for_each: {items: [a/b, "c[1]"]}, prompt: Do $ITEM}
+        - {id: gate, depends_on: [each], approval: {message: OK?, on_reject: {back_to: each}}}
+    """)
+
+    each = checkout.json("reject", run.id, "Shorter").node("each")
+
+    assert sum(row["cost"]["usd"] for row in each["rows"]) == pytest.approx(each["cost"]["usd"])
+    assert ["Shorter" in request.prompt for request in model.requests] == [False] * 2 + [True] * 2
+
+
+def test_a_check_that_child_runs_share_passes_only_if_it_passes_in_all(checkout):
+    checkout.flow("- {id: unit, check: true, bash: '[ $ARGUMENTS = good ]'}", name="kid")
+
+    run = checkout.run("- {id: each, for_each: {items: [bad, good]}, workflow: kid, input: $ITEM}")
+
+    assert [check["verdict"] for check in run["checks"]] == ["failed"]
+
+
+def test_a_parallel_rows_reviewer_sees_that_rows_change_first(checkout, model):
+    def script(request):
+        if is_review(request):
+            return verdicts(request)
+        key = request.prompt.split()[1]
+        return (
+            say("Done")
+            if request.turn
+            else call("Bash", command=f"seq -f '{key}%g' 9000 > {key}.md")
+        )
+
+    model.script = script
+
+    checkout.run("""
+        - id: each
+          for_each: {items: [ant, bee, cat], max_parallel: 3}
+          prompt: Write $ITEM
+          review: {viewpoints: [{id: ok, severity: high, rule: Fine.}]}
+    """)
+
+    for request in filter(is_review, model.requests):
+        assert f"+{request.prompt.partition('Write ')[2][:3]}9000" in request.prompt

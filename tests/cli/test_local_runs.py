@@ -151,3 +151,34 @@ def test_cleanup_removes_the_folders_of_finished_runs_only(checkout):
     assert checkout.json("cleanup", "0")["removed"] == [completed.id]
     assert [path.name for path in folders.iterdir()] == [failed.id]
     assert "d/f" in git(checkout.root, "ls-tree", "-r", completed["branch"])
+
+
+def test_commits_on_another_branch_are_kept(checkout):
+    checkout.flow("""
+        - id: a
+          bash: git switch -qc feature/x; touch x; git add x; git commit -qm Side; git switch -q -
+    """)
+
+    run = checkout.json("run", "flow")
+
+    branch = run["notices"][0].split()[-1].rstrip(".")
+    assert git(checkout.root, "log", "-1", "--format=%s", branch) == "Side"
+    patch = checkout.archon("workflow", "get", run.id, "--patch", "--branch", "feature/x")
+    assert "b/x" in patch.out
+
+
+def test_output_that_a_child_prints_after_the_shell_exits_is_kept(checkout):
+    run = checkout.run("- {id: a, bash: 'exec > >(sleep 0.2; cat); echo result'}")
+
+    assert run["result"] == "result"
+
+
+def test_a_boolean_field_can_be_a_condition_but_no_other_value_can_be_a_command(checkout):
+    run = checkout.run("""
+        - id: j
+          bash: echo '{"ok":true,"bad":"touch"}'
+        - {id: ok, depends_on: [j], bash: if $j.output.ok; then echo yes; fi}
+        - {id: bad, depends_on: [j], bash: $j.output.bad trace}
+    """)
+
+    assert (run.node("ok")["output"], run.statuses["bad"]) == ("yes", "failed")

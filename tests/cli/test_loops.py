@@ -16,6 +16,7 @@ def loop(**keys):
         ("text\n  DONE  \nmore", True),
         ("All tests pass. DONE!", True),
         ("It could not be simpler, DONE", True),
+        ("I didn't find any more work \u2014 DONE", True),
         ("I am not DONE", False),
         ("It isn't yet DONE.", False),
         ("UNDONE", False),

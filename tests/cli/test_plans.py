@@ -168,7 +168,7 @@ def test_a_step_is_blocked_only_by_its_own_evidence(checkout, model):
 def test_a_changed_artifact_blocks_each_dependent_node_with_one_answer(checkout):
     run = checkout.run("""
         - {id: write, bash: echo one > $ARTIFACTS_DIR/spec}
-        - {id: read, depends_on: [write], evidence: ["artifact:spec"], bash: cat $ARTIFACTS_DIR/spec}
+        - {id: read, depends_on: [write], evidence: [artifact:spec], bash: cat $ARTIFACTS_DIR/spec}
         - {id: spoil, depends_on: [read], bash: echo two > $ARTIFACTS_DIR/spec}
         - {id: a, depends_on: [spoil], bash: echo a $read.output >> trace}
         - {id: b, depends_on: [spoil], bash: echo b $read.output >> trace}

@@ -202,3 +202,66 @@ def test_work_in_ignored_files_counts_as_a_change(checkout, model):
     model.script = playing(lambda request: verdicts(request, **next(failures)))
 
     assert checkout.run(REVIEWED % "no_high_fail").status == "completed"
+
+
+def test_words_are_the_work_of_a_node_that_writes_nothing_whatever_its_neighbours_do(
+    checkout, model
+):
+    drafts = iter(["A bad haiku", "A good haiku"])
+
+    def reviewer(request):
+        return verdicts(request, **({"accurate": "Bad"} if "bad haiku" in request.prompt else {}))
+
+    model.script = playing(reviewer, lambda _: say(next(drafts)))
+
+    run = checkout.run(REVIEWED % "no_high_fail" + "    - {id: beside, bash: touch other}")
+
+    assert run.node("make")["output"] == "A good haiku"
+
+
+def test_a_verdict_does_not_carry_over_to_another_task(checkout, model):
+    model.script = playing(
+        verdicts, lambda r: say("Done") if r.turn else call("Bash", command="touch f")
+    )
+    run = checkout.run("""
+        - {id: n, bash: 'echo >> ~/n; wc -l < ~/n'}
+        - id: make
+          depends_on: [n]
+          prompt: Make it
+          review: {viewpoints: [{id: follows, severity: high, rule: Follows plan $n.output}]}
+        - {id: gate, depends_on: [make], approval: {message: OK?, on_reject: {back_to: n}}}
+    """)
+
+    checkout.json("reject", run.id)
+
+    assert ["plan 2" in request.prompt for request in reviews(model)] == [False, True]
+
+
+def test_a_review_is_paid_from_its_nodes_budget(checkout, model):
+    model.script = playing(verdicts, lambda _: say("Done").costing(output_tokens=200_000))
+
+    run = checkout.run(REVIEWED % "no_high_fail", budget="{node_usd: 1}")
+
+    assert (run["wait"]["code"], reviews(model)) == ("budget_exceeded", [])
+    assert checkout.json("retry", run.id).status == "completed"
+
+
+def test_the_maker_hears_every_judge_that_rejects_at_once(checkout, model):
+    model.script = judging(["no", "no", "yes", "yes"])
+
+    checkout.run("""
+        - {id: make, prompt: Write the essay}
+        - {id: a, depends_on: [make], judge: {prompt: Long?, back_to: make}}
+        - {id: b, depends_on: [make], judge: {prompt: Kind?, back_to: make}}
+    """)
+
+    assert any("Reason 1" in prompt and "Reason 2" in prompt for prompt in prompts(model))
+
+
+def test_guidance_at_a_judges_halt_reaches_the_maker(checkout, model):
+    model.script = judging(["no"] * 4 + ["yes"])
+    run = checkout.run(JUDGED)
+    (checkout.root / "essay.md").write_text("Edited by hand")
+
+    assert checkout.json("retry", run.id, "Use tabs").status == "completed"
+    assert any("Use tabs" in prompt and "Reason 4" in prompt for prompt in prompts(model))

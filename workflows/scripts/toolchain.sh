@@ -122,6 +122,9 @@ make_venv() { # FOLDER
         need python3 "Python 3"
         run python3 -m venv --without-pip "$1"
     fi
+    # Or else a plain `pip` would be another Python's, and tell of packages that are not here.
+    printf '#!/bin/sh\nexec "%s/bin/python" -m pip "$@"\n' "$1" >"$1/bin/pip"
+    chmod +x "$1/bin/pip"
 }
 
 pip_install() { # VENV ARGUMENT...

@@ -15,10 +15,10 @@ from engine.language.programs.compiled import (
     run_before,
 )
 from engine.language.programs.contract import UnsafeReference
-from engine.language.programs.guards import INTEGER, INTEGER_OR_EMPTY, PLAIN
+from engine.language.programs.guards import BOOLEAN, INTEGER, INTEGER_OR_EMPTY, PLAIN
 from engine.language.programs.syntax import overwritten
 from engine.language.programs.transport import PRIVATE
-from engine.language.references import CONTEXT_VARIABLES, VARIABLES, Reference, Variable
+from engine.language.references import CONTEXT_VARIABLES, VARIABLES, Output, Reference, Variable
 
 _PEOPLES = [name for name in (*VARIABLES, *CONTEXT_VARIABLES) if name not in PASTED]
 _PEOPLES_TEXT = re.compile(rf"\b(?:{'|'.join(_PEOPLES)}|INPUTS_\w+)\b")
@@ -166,6 +166,8 @@ class _Pass:
     def _restrict(self, subject: Subject, label: str, offset: int, context: Context) -> None:
         if context.use is Use.FOREIGN:
             self._rewrite.guard(subject, PLAIN, offset)
+        elif context.use is Use.COMMAND and isinstance(subject, Output) and subject.fields:
+            self._rewrite.guard(subject, BOOLEAN, offset)  # as in `if $scan.output.ok; then`
         elif context.use in _FIXES:
             raise UnsafeReference(
                 f"{label} stands {context.use.value}.",

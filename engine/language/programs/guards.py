@@ -27,6 +27,7 @@ class Rule:
 INTEGER = Rule(_INTEGER, _ARITHMETIC)
 # A shell variable may be empty: arithmetic reads that as 0, and `${n:-1}` replaces it.
 INTEGER_OR_EMPTY = Rule(f"(?:{_INTEGER})?", _ARITHMETIC)
+BOOLEAN = Rule("true|false", "is run as a command, so it must be `true` or `false`")
 PLAIN = Rule(
     r"[\w.,:/@+-]*",
     "is part of another program's code, so it may hold only letters, digits and _.,:/@+- "

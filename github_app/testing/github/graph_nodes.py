@@ -43,6 +43,7 @@ def repository(repo: Repository, grant: Grant) -> Json:
     def pulls(
         info: object,
         headRefName: str | None = None,
+        baseRefName: str | None = None,
         states: Sequence[str] | None = None,
         orderBy: Json | None = None,
         **paging: object,
@@ -51,7 +52,9 @@ def repository(repo: Repository, grant: Grant) -> Json:
         nodes = [
             thread(pr, grant)
             for pr in (repo.pulls[::-1] if newest_first else repo.pulls)
-            if headRefName in (None, pr.head_ref) and (not states or pr.state.upper() in states)
+            if headRefName in (None, pr.head_ref)
+            and baseRefName in (None, pr.base_ref)
+            and (not states or pr.state.upper() in states)
         ]
         return _connection(nodes)(info, **paging)
 
