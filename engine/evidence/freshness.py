@@ -33,7 +33,9 @@ async def require_fresh(context: Context) -> None:
     if not held:
         return
     await _redo_if_asked(context, held)
-    checks = (_check(context, reader, name) for reader, name in held)
+    # All reads start at one moment, so that those of one source can share a request.
+    known = [await _known(context, reader, name) for reader, name in held]
+    checks = (_check(context, *pair, version) for pair, version in zip(held, known, strict=True))
     results = await asyncio.gather(*checks, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
@@ -47,7 +49,7 @@ async def take_in(context: Context, names: Iterable[str]) -> list[str]:
     found = []
     for name in names:
         if name not in context.step.now.evidence:
-            known = await _as_the_run_sees_it(context, context.step, name)
+            known = await _known(context, context.step, name)
             version = known or await _read(context, context.step, name, None)
             if version.fingerprint is None:
                 continue
@@ -61,9 +63,10 @@ def _names(context: Context, footing: Footing) -> Iterable[str]:
     return [name for name in footing.names if name in read]
 
 
-async def _check(context: Context, reader: Step, name: str) -> ev.Change | None:
+async def _check(
+    context: Context, reader: Step, name: str, known: ev.Version | None
+) -> ev.Change | None:
     journal, held = context.run.journal, reader.now.evidence.get(name)
-    known = held.version if held else await _as_the_run_sees_it(context, reader, name)
     current = await _read(context, reader, name, known)
     if held is None:
         journal.record(
@@ -82,7 +85,10 @@ async def _check(context: Context, reader: Step, name: str) -> ev.Change | None:
     return ev.Change(reader=reader.path, source=name, version=current)
 
 
-async def _as_the_run_sees_it(context: Context, reader: Step, name: str) -> ev.Version | None:
+async def _known(context: Context, reader: Step, name: str) -> ev.Version | None:
+    """The version that the reader has read or, if it has not, the one that the run sees."""
+    if held := reader.now.evidence.get(name):
+        return held.version
     source, argument = _source(context, name)
     adopted = context.run.state.adopted.get(name) if source.one_per_run else None
     return reader.adopted.get(name) or adopted or await source.at_start(context, argument)

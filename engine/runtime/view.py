@@ -149,7 +149,8 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
                 summary=check.summary,
                 log=blobs.excerpt(check.log, _TEXT_LIMIT),
             )
-            for check in checks.values()
+            for check in latest.values()
+            if checks[check.name, check.tree] is check
         ],
         wait=_wait(state, blobs),
         ways_out=halts.ways_out(state),

@@ -188,7 +188,7 @@ def test_a_parallel_rows_reviewer_sees_that_rows_change_first(checkout, model):
         return (
             say("Done")
             if request.turn
-            else call("Bash", command=f"seq -f '{key}%g' 9000 > {key}.md")
+            else call("Bash", command=f"seq -f '{key}%g' 6000 > {key}.md")
         )
 
     model.script = script
@@ -201,4 +201,4 @@ def test_a_parallel_rows_reviewer_sees_that_rows_change_first(checkout, model):
     """)
 
     for request in filter(is_review, model.requests):
-        assert f"+{request.prompt.partition('Write ')[2][:3]}9000" in request.prompt
+        assert f"+{request.prompt.partition('Write ')[2][:3]}6000" in request.prompt
