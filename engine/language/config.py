@@ -25,6 +25,8 @@ class Config:
     init_submodules: bool = True
     setup: str | None = None  # None: the workflow's own; empty: none
     test: str | None = None  # None: not set; empty: there are no tests
+    protected_paths: tuple[str, ...] = (".github/", ".archon/")
+    hold_push: str = "auto"
     budget: Budget = field(default_factory=Budget)
     rights: Rights = field(default_factory=Rights)
     provider: str = "claude"
@@ -78,6 +80,8 @@ def _overlaid(config: Config, spec: ConfigSpec, root: Place) -> Config:
         "provider": spec.assistant or spec.default_assistant,
         "setup": _command(spec.setup),
         "test": _command(spec.test),
+        "protected_paths": None if spec.protected_paths is None else tuple(spec.protected_paths),
+        "hold_push": spec.hold_push,
     }
     given = {name: value for name, value in plain.items() if value is not None}
     places = {

@@ -44,7 +44,7 @@ class Repository:
 
     async def can_write(self, login: str) -> bool:
         try:
-            found = await self._call("GET", f"collaborators/{quote(login, safe='')}/permission")
+            found = await self.call("GET", f"collaborators/{quote(login, safe='')}/permission")
         except GitHubError as error:
             if error.status == 404:
                 return False
@@ -60,39 +60,39 @@ class Repository:
 
     async def react(self, comment_path: str, content: str) -> None:
         """GitHub keeps one reaction of a kind per user, so this is safe to repeat."""
-        await retrying(lambda: self._call("POST", f"{comment_path}/reactions", content=content))
+        await retrying(lambda: self.call("POST", f"{comment_path}/reactions", content=content))
 
     def comments(self, number: int, **params: str) -> AsyncIterator[Object]:
-        return self._pages(f"issues/{number}/comments", **params)
+        return self.pages(f"issues/{number}/comments", **params)
 
     async def comment_once(self, number: int, mark: str, body: str, since: float) -> Object:
         """The App's comment that starts with `mark`, made now if there is none since `since`."""
-        return await self._once(
-            lambda: self._marked(self.comments(number, since=_timestamp(since)), mark),
-            lambda: self._call("POST", f"issues/{number}/comments", body=mark + body),
+        return await self.once(
+            lambda: self.marked(self.comments(number, since=_timestamp(since)), mark),
+            lambda: self.call("POST", f"issues/{number}/comments", body=mark + body),
         )
 
     async def edit_comment(self, comment_id: int, body: str) -> None:
-        await self._call("PATCH", f"issues/comments/{comment_id}", body=body)
+        await self.call("PATCH", f"issues/comments/{comment_id}", body=body)
 
     # Issues
 
     async def add_labels(self, number: int, labels: list[str]) -> None:
-        await retrying(lambda: self._call("POST", f"issues/{number}/labels", labels=labels))
+        await retrying(lambda: self.call("POST", f"issues/{number}/labels", labels=labels))
 
     async def issue_once(self, mark: str, since: float, *, body: str, **fields: Any) -> Object:
-        return await self._once(
-            lambda: self._marked(self._pages("issues", state="all", since=_timestamp(since)), mark),
-            lambda: self._call("POST", "issues", body=mark + body, **fields),
+        return await self.once(
+            lambda: self.marked(self.pages("issues", state="all", since=_timestamp(since)), mark),
+            lambda: self.call("POST", "issues", body=mark + body, **fields),
         )
 
     async def edit_issue(self, number: int, **fields: Any) -> None:
-        await self._call("PATCH", f"issues/{number}", **fields)
+        await self.call("PATCH", f"issues/{number}", **fields)
 
     # Pull requests
 
     async def pull(self, number: int) -> Object:
-        return await self._call("GET", f"pulls/{number}")
+        return await self.call("GET", f"pulls/{number}")
 
     async def pull_once(self, branch: str, *, draft: bool, **fields: str) -> Object:
         """The open pull request from `branch`, made now if there is none."""
@@ -100,35 +100,33 @@ class Repository:
 
         async def create() -> Object:
             try:
-                return await self._call("POST", "pulls", head=branch, draft=draft, **fields)
+                return await self.call("POST", "pulls", head=branch, draft=draft, **fields)
             except GitHubError as error:
                 if not (draft and error.status == 422 and "draft" in str(error).lower()):
                     raise
-            return await self._call(
-                "POST", "pulls", head=branch, **fields
-            )  # its plan has no drafts
+            return await self.call("POST", "pulls", head=branch, **fields)  # its plan has no drafts
 
-        return await self._once(
-            lambda: anext(self._pages("pulls", head=head, state="open"), None), create
+        return await self.once(
+            lambda: anext(self.pages("pulls", head=head, state="open"), None), create
         )
 
     async def edit_pull(self, number: int, body: str) -> None:
-        await self._call("PATCH", f"pulls/{number}", body=body)
+        await self.call("PATCH", f"pulls/{number}", body=body)
 
     async def mark_ready(self, pull: Object) -> None:
         await self.github.mutate(self.ref.installation_id, self.ref.id, _READY, id=pull["node_id"])
 
     def reviews(self, number: int) -> AsyncIterator[Object]:
-        return self._pages(f"pulls/{number}/reviews")
+        return self.pages(f"pulls/{number}/reviews")
 
     def review_comments(self, number: int) -> AsyncIterator[Object]:
-        return self._pages(f"pulls/{number}/comments")
+        return self.pages(f"pulls/{number}/comments")
 
     async def review_once(self, number: int, mark: str, body: str) -> Object:
         path = f"pulls/{number}/reviews"
-        return await self._once(
-            lambda: self._marked(self._pages(path), mark),
-            lambda: self._call("POST", path, body=mark + body, event="COMMENT"),
+        return await self.once(
+            lambda: self.marked(self.pages(path), mark),
+            lambda: self.call("POST", path, body=mark + body, event="COMMENT"),
         )
 
     # Check runs
@@ -136,20 +134,18 @@ class Repository:
     async def check_once(self, commit: str, name: str, external_id: str, **fields: Any) -> Object:
         async def find() -> Object | None:
             path = f"commits/{commit}/check-runs"
-            async for check in self._pages(path, "check_runs", check_name=name, filter="all"):
+            async for check in self.pages(path, "check_runs", check_name=name, filter="all"):
                 if check["external_id"] == external_id:
                     return check
             return None
 
         identity = {"head_sha": commit, "name": name, "external_id": external_id}
-        return await self._once(
-            find, lambda: self._call("POST", "check-runs", **identity, **fields)
-        )
+        return await self.once(find, lambda: self.call("POST", "check-runs", **identity, **fields))
 
     async def edit_check(self, check_id: int, **fields: Any) -> None:
-        await self._call("PATCH", f"check-runs/{check_id}", **fields)
+        await self.call("PATCH", f"check-runs/{check_id}", **fields)
 
-    async def _once(
+    async def once(
         self, find: Callable[[], Awaitable[Object | None]], create: Callable[[], Awaitable[Object]]
     ) -> Object:
         async def attempt() -> Object:
@@ -157,7 +153,7 @@ class Repository:
 
         return await retrying(attempt)
 
-    async def _marked(self, candidates: AsyncIterator[Object], mark: str) -> Object | None:
+    async def marked(self, candidates: AsyncIterator[Object], mark: str) -> Object | None:
         async for candidate in candidates:
             if (candidate["body"] or "").startswith(mark.strip()):
                 author = candidate["user"] or {}
@@ -165,7 +161,7 @@ class Repository:
                     return candidate
         return None
 
-    async def _call(self, method: str, path: str, /, **body: Any) -> Object:
+    async def call(self, method: str, path: str, /, **body: Any) -> Object:
         url = f"/repos/{self.ref.full_name}/{path}"
         response = await self.github.request(
             self.ref.installation_id, self.ref.id, method, url, json=body or None
@@ -173,7 +169,7 @@ class Repository:
         result: Object = response.json()
         return result
 
-    async def _pages(
+    async def pages(
         self, path: str, key: str | None = None, **params: str
     ) -> AsyncIterator[Object]:
         url: str | None = f"/repos/{self.ref.full_name}/{path}"

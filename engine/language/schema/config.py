@@ -74,6 +74,8 @@ class ConfigSpec(_Optional, RightsKeys):
     setup: _Command | None = None
     test: _Command | None = None
     budget: ConfigBudgetSpec | None = None
+    protected_paths: list[Text] | None = None
+    hold_push: Literal["auto", "always", "never"] | None = None
 
     # Settings of Archon's own server, which may share the file.
     bot_name: Any = Field(None, alias="botName")
