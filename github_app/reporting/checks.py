@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from engine.runtime import halts
 from engine.runtime.state import RunState
 from github_app.reporting import text
 from github_app.reporting.page import Page
@@ -18,6 +19,13 @@ _CONCLUSIONS = {
     "blocked": "action_required",
     "seized": "action_required",
 }
+_BUTTONS = {
+    "approve": "Approve this commit and go on",
+    "reject": "Reject this commit",
+    "retry": "Try again from where the run stopped",
+    "accept": "Go on, on your word",
+    "cancel": "End the run and keep its work",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +35,20 @@ class WantedCheck:
     conclusion: str | None  # None while in progress
     title: str
     summary: str
+    buttons: tuple[str, ...] = ()  # each `VERB:NUMBER`
 
     @property
     def fields(self) -> dict[str, Any]:
         output = {"title": text.line(self.title), "summary": self.summary}
         if self.conclusion is None:
             return {"status": "in_progress", "output": output}
-        return {"status": "completed", "conclusion": self.conclusion, "output": output}
+        actions = [_button(identifier) for identifier in self.buttons]
+        ended = {"status": "completed", "conclusion": self.conclusion, "actions": actions}
+        return ended | {"output": output}
+
+
+def run_check_name(workflow: str) -> str:
+    return text.line(f"archon / {workflow}")
 
 
 def named_checks(state: RunState, page: Page) -> Iterator[WantedCheck]:
@@ -59,7 +74,8 @@ def run_check(state: RunState, page: Page) -> WantedCheck | None:
         conclusion = "neutral"
     workflow = page.run.workflow
     title, summary = f"{workflow} {page.headline}", render("run_check", page=page)
-    return WantedCheck(commit, text.line(f"archon / {workflow}"), conclusion, title, summary)
+    buttons = _buttons(state) if conclusion else ()
+    return WantedCheck(commit, run_check_name(workflow), conclusion, title, summary, buttons)
 
 
 def superseded(commit: str, name: str) -> WantedCheck:
@@ -72,3 +88,14 @@ def _commits(state: RunState, page: Page) -> dict[str, str | None]:
     """The commits that people can see, with their trees, oldest first."""
     start = {state.base: state.base_tree} if state.base and page.origin.pull_branch else {}
     return start | {published.commit: published.tree for published in state.published}
+
+
+def _buttons(state: RunState) -> tuple[str, ...]:
+    """The number names the stop that a button belongs to, so that a late press does nothing."""
+    number = state.wait.id if state.wait else state.seq
+    return tuple(f"{verb}:{number}" for verb in halts.ways_out(state) if verb in _BUTTONS)[:3]
+
+
+def _button(identifier: str) -> dict[str, str]:
+    verb = identifier.partition(":")[0]
+    return {"label": verb.capitalize(), "description": _BUTTONS[verb], "identifier": identifier}
