@@ -1,6 +1,7 @@
 """Gates: mechanical tests that a node's work must pass, whatever its maker says of it."""
 
 from engine.checks import file_gates
+from engine.checks.reports import Reports
 from engine.language.model import BashGate, ChangedGate, Gate, Prompt
 from engine.runtime import events as ev
 from engine.runtime import programs
@@ -45,8 +46,12 @@ async def _run(context: Context, gate: Gate, output: ev.NodeOutput) -> str | Non
     if isinstance(test, BashGate):
         async with site.gating():
             tree = site.tree
+            reports = await Reports.before(context, gate.check) if gate.check else None
             ran = await programs.run(context, test.program, test.timeout, one_log=True)
-        record(tree, "passed" if ran.ok else "failed", f"The command {ran.summary}.", log=ran.log)
+            told = (
+                await reports.after(ran) if reports else {"summary": f"The command {ran.summary}."}
+            )
+        record(tree, "passed" if ran.ok else "failed", log=ran.log, **told)
         subject = f"The gate `{gate.name}`"
         return None if ran.ok else ran.explain(subject, context.run.blobs, _LOG_FOR_MAKER)
     if isinstance(test, ChangedGate):

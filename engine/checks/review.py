@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from engine.checks import places
 from engine.checks.fingerprints import Files, files_now, fingerprint
 from engine.language.model import Graph, Loop, Node, Prompt, Review, Shell
 from engine.language.references import Template
@@ -99,7 +100,7 @@ async def _ask(
         raise Overridden(ended.overridden_by)
     reply = outputs.whole(ended.output, run.blobs)
     assert isinstance(reply, dict)
-    return tuple(
+    findings = tuple(
         ev.Finding(
             id=view.id,
             severity=view.severity,
@@ -109,6 +110,15 @@ async def _ask(
         )
         for view in review.viewpoints
     )
+    if all(finding.passed for finding in findings):
+        return findings
+    known = await places.Files.of(context)
+    return tuple(each if each.passed else _placed(each, known) for each in findings)
+
+
+def _placed(finding: ev.Finding, files: places.Files) -> ev.Finding:
+    place = next(files.named_in(f"{finding.evidence}\n{finding.fix}"), None)
+    return finding.model_copy(update={"place": place})
 
 
 def _schema(review: Review) -> dict[str, Any]:

@@ -26,7 +26,11 @@ def gates(draft: Draft) -> tuple[Gate, ...]:
 def check(draft: Draft, written: bool | str | CheckSpec, place: Place) -> Check | None:
     if written is False:
         return None
+    reports = []
     if isinstance(written, CheckSpec):
+        for form, path in (("junit", written.junit), ("sarif", written.sarif)):
+            if path:
+                reports.append((form, draft.template(path, place["check"][form])))
         written = written.name
     name = draft.member.id if written is True else written
     taken = draft.compiler.check_names
@@ -37,7 +41,7 @@ def check(draft: Draft, written: bool | str | CheckSpec, place: Place) -> Check 
         message = f"the check name `{name}` is already used by the node `{taken[name.casefold()]}`"
         draft.report.error(place["check"], message, "Give each check its own name.")
     taken.setdefault(name.casefold(), draft.member.id)
-    return Check(name=name)
+    return Check(name=name, reports=tuple(reports))
 
 
 def _gate(draft: Draft, spec: GateSpec, place: Place, file: Template | None) -> Gate | None:
@@ -67,6 +71,9 @@ def _gate(draft: Draft, spec: GateSpec, place: Place, file: Template | None) -> 
         test = _file_gate(draft, spec, place, draft.template(own, place[key]) if own else file)
         name = f"{kind}: {test.file}" if test.file else kind
     shown = check(draft, spec.check, place)
+    if shown and shown.reports and not spec.bash:
+        message = f"the gate `{kind}` runs no command, so it writes no report"
+        draft.report.error(place["check"], message, "Put `junit` and `sarif` on a `bash` gate.")
     when = draft.condition(spec.when, place["when"])
     return Gate(test=test, name=shown.name if shown else name, when=when, check=shown)
 

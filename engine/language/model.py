@@ -175,6 +175,7 @@ class Check:
     """A result that is shown under its own name, for the tree that it ran on."""
 
     name: str
+    reports: tuple[tuple[str, Template], ...] = ()  # the format and path of what its command writes
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

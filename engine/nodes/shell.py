@@ -2,6 +2,7 @@
 
 import re
 
+from engine.checks.reports import Reports
 from engine.language.model import Shell
 from engine.runtime import events as ev
 from engine.runtime import programs
@@ -21,8 +22,9 @@ _CHECK_LOG = 100_000
 async def run(context: Context, work: Shell) -> ev.NodeOutput:
     site, check, blobs = context.site, context.node.check, context.run.blobs
     async with site.checking() if check else site.working():
+        reports = await Reports.before(context, check) if check else None
         ran = await programs.run(context, work.program, work.timeout, one_log=False)
-        if check:
+        if check and reports:
             printed = [blobs.excerpt(stream, _CHECK_LOG) for stream in (ran.stdout, ran.log)]
             context.record(
                 ev.Checked,
@@ -30,8 +32,8 @@ async def run(context: Context, work: Shell) -> ev.NodeOutput:
                 shown=True,
                 tree=site.tree,
                 verdict="passed" if ran.ok else "failed",
-                summary=f"The command {ran.summary}.",
                 log=await blobs.put("\n".join(filter(None, printed))),
+                **await reports.after(ran),
             )
     if ran.log.text or ran.log.blob:
         context.record(ev.Logged, log=ran.log)

@@ -233,6 +233,17 @@ class Noted(NodeEvent):
     lasting: bool = False
 
 
+class Annotation(Record):
+    """A remark on lines of a file, whose path is the repository's."""
+
+    path: str
+    line: int
+    end_line: int
+    level: str  # failure, warning or notice
+    title: str
+    message: str
+
+
 class Checked(NodeEvent):
     """A gate's or check's verdict, which counts only for `tree`."""
 
@@ -242,6 +253,8 @@ class Checked(NodeEvent):
     verdict: Verdict
     summary: str = ""
     log: Stored = Stored()
+    errors: str = ""  # the first ones of a long log
+    annotations: Stored = Stored()  # one `Annotation` a line, as JSON
 
 
 class Finding(Record):
@@ -252,6 +265,7 @@ class Finding(Record):
     passed: bool
     evidence: str
     fix: str = ""
+    place: tuple[str, int] | None = None  # the file and line that a fail names
 
 
 class Reviewed(NodeEvent):

@@ -68,6 +68,7 @@ class CheckView:
     verdict: str
     summary: str
     log: str
+    errors: str
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -148,6 +149,7 @@ def view(state: RunState, blobs: Blobs, *, output_limit: int = 0) -> RunView:
                 verdict=check.verdict,
                 summary=check.summary,
                 log=blobs.excerpt(check.log, _TEXT_LIMIT),
+                errors=check.errors,
             )
             for check in latest.values()
             if checks[check.name, check.tree] is check

@@ -14,7 +14,7 @@ from githubkit.exception import GraphQLFailed, RateLimitExceeded, RequestError, 
 from githubkit.graphql import GraphQLResponse
 
 from engine.retries import retrying
-from github_app.github.pacing import Pace
+from github_app.github.pacing import Pace, Urgency, urgency
 
 _API_VERSION = {"X-GitHub-Api-Version": "2022-11-28"}
 _REMEMBERED = 500
@@ -90,7 +90,12 @@ class GitHub:
         self, installation: int, repository: int, method: str, url: str, **options: Any
     ) -> Response[Any]:
         """Raises `GitHubError`. A POST that may have landed is left for the caller to look up."""
-        send = partial(self._send, installation, repository, method, url, **options)
+        send = partial(self.send, installation, repository, method, url, **options)
+        if method == "POST" and url.endswith("/reactions"):
+            if not self.pace(installation).has_room(Urgency.REACTION):
+                raise GitHubError("Reactions are left out while writes are scarce.", 403)
+            with urgency(Urgency.REACTION):
+                return await send()
         return await (send() if method == "POST" else retrying(send))
 
     async def latest(self, installation: int, repository: int, url: str) -> Any:
@@ -121,7 +126,7 @@ class GitHub:
         url = base.removesuffix("/v3") + "/graphql"  # Enterprise Server: /api/v3 and /api/graphql
         body = {"query": query, "variables": variables}
         response = await retrying(
-            lambda: self._send(
+            lambda: self.send(
                 installation, repository, "POST", url, json=body, response_model=GraphQLResponse
             )
         )
@@ -134,14 +139,15 @@ class GitHub:
             self.pace(installation).block(limit.retry_after.total_seconds())
             raise GitHubError("GitHub's rate limit is spent for now.", 429) from None
 
-    async def _send(
+    async def send(
         self, installation: int, repository: int, method: str, url: str, **options: Any
     ) -> Response[Any]:
+        """As `request`, but nothing that may have landed is sent again."""
         pace, expired, limited = self.pace(installation), False, 0
         given = options.pop("headers", {})
         while True:
             try:
-                async with pace.turn(write=method != "GET"):
+                async with pace.reading() if method == "GET" else pace.writing():
                     token = await self.token(installation, repository, fresh=expired)
                     headers = {**given, **_API_VERSION, "Authorization": f"Bearer {token}"}
                     return await self._api.arequest(method, url, headers=headers, **options)

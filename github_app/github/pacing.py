@@ -1,54 +1,123 @@
-"""Keeps one installation's writes within GitHub's limits on creating content."""
+"""Keeps one installation's requests within GitHub's limits, and sends what matters most first."""
 
 import asyncio
-import time
+import heapq
+from bisect import bisect_right
 from collections import deque
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from contextvars import ContextVar
+from enum import IntEnum
+from itertools import count
 
 _MINUTE, _HOUR = 60, 3600
-# GitHub allows 80 a minute and 500 an hour. Edits may count, so they are counted here.
-_LIMITS = ((_MINUTE, 75), (_HOUR, 480))
-# Writes that can be left out stop here, which keeps the rest for those that cannot.
-_SPARE_LIMITS = ((_MINUTE, 20), (_HOUR, 200))
+# GitHub allows 80 writes a minute and 500 an hour. Edits may count, so they are counted here.
+_PER_MINUTE, _PER_HOUR = 75, 480
 # Past this many in a minute, GitHub asks for a second between writes.
 _MANY = 40
+# Of 900 points a minute, a write takes 5 and a read 1. At most 100 requests may be under way.
+_READS_PER_MINUTE = 500
+_READS_AT_ONCE = 50
+
+
+class Urgency(IntEnum):
+    RESULT = 0  # a run needs a person, or has ended
+    WORK = 1  # replies, a workflow's own actions, new commits and verdicts
+    NEWS = 2  # a run is queued, or has begun
+    PROGRESS = 3
+    REACTION = 4
+
+
+# What can be left out is begun only below these, which keeps the rest for what cannot.
+_ROOM = {Urgency.NEWS: (60, 300), Urgency.PROGRESS: (20, 200), Urgency.REACTION: (40, 100)}
+_urgency = ContextVar("urgency", default=Urgency.WORK)
+
+
+@contextmanager
+def urgency(level: Urgency) -> Iterator[None]:
+    """The place in the queue of the writes that this task makes inside the block."""
+    token = _urgency.set(level)
+    try:
+        yield
+    finally:
+        _urgency.reset(token)
+
+
+def now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 class Pace:
     def __init__(self) -> None:
-        self._sent: deque[float] = deque(maxlen=max(count for _, count in _LIMITS))
+        self._sent: deque[float] = deque(maxlen=_PER_HOUR)
+        self._read: deque[float] = deque(maxlen=_READS_PER_MINUTE)
+        self._readers = asyncio.Semaphore(_READS_AT_ONCE)
         self._blocked_until = 0.0
-        self._serial = asyncio.Lock()
+        self._queue: list[tuple[Urgency, int, asyncio.Event]] = []
+        self._arrivals = count()
+        self._writing = False
 
-    def delay(self, now: float, *, essential: bool = True) -> float:
-        """Seconds until the next write may go."""
-        earliest = self._blocked_until
-        for window, count in _LIMITS if essential else _SPARE_LIMITS:
-            if len(self._sent) >= count:
-                earliest = max(earliest, self._sent[-count] + window)
-        if len(self._sent) >= _MANY and now - self._sent[-_MANY] < _MINUTE:
-            earliest = max(earliest, self._sent[-1] + 1)
-        return max(earliest - now, 0)
-
-    def count(self, now: float) -> None:
-        self._sent.append(now)
+    def has_room(self, level: Urgency, owed: int = 0) -> bool:
+        """Whether to begin a write that can be left out. `owed` writes will be needed later."""
+        at, (per_minute, per_hour) = now(), _ROOM[level]
+        minute, hour = (self._since(at - span) + len(self._queue) for span in (_MINUTE, _HOUR))
+        unblocked = at >= self._blocked_until
+        return unblocked and minute < per_minute and hour < min(per_hour, _PER_HOUR - owed)
 
     @property
     def has_spare(self) -> bool:
-        return not self.delay(time.monotonic(), essential=False)
+        return self.has_room(Urgency.PROGRESS)
 
     def block(self, seconds: float) -> None:
         """GitHub said to wait. That holds for reads too."""
-        self._blocked_until = max(self._blocked_until, time.monotonic() + seconds)
+        self._blocked_until = max(self._blocked_until, now() + seconds)
 
     @asynccontextmanager
-    async def turn(self, *, write: bool) -> AsyncIterator[None]:
-        if not write:
-            await asyncio.sleep(max(self._blocked_until - time.monotonic(), 0))
+    async def reading(self) -> AsyncIterator[None]:
+        async with self._readers:
+            while (delay := self._delay(self._read, (_MINUTE, _READS_PER_MINUTE))) > 0:
+                await asyncio.sleep(delay)
+            self._read.append(now())
             yield
-            return
-        async with self._serial:
-            await asyncio.sleep(self.delay(time.monotonic()))
-            self.count(time.monotonic())
+
+    @asynccontextmanager
+    async def writing(self) -> AsyncIterator[None]:
+        """One write at a time. Who is next is decided when a write may go, not before."""
+        called = asyncio.Event()
+        ticket = (_urgency.get(), next(self._arrivals), called)
+        heapq.heappush(self._queue, ticket)
+        try:
+            while (delay := self._wait_of(called)) != 0:
+                called.clear()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(delay):
+                        await called.wait()
+            self._writing = True
+        finally:
+            self._queue.remove(ticket)
+            heapq.heapify(self._queue)
+            self._call_next()
+        try:
             yield
+        finally:
+            self._sent.append(now())  # at its end, which is no earlier than GitHub counts it
+            self._writing = False
+            self._call_next()
+
+    def _wait_of(self, called: asyncio.Event) -> float | None:
+        """Seconds until that writer may go; None while another is ahead of it."""
+        if self._writing or self._queue[0][2] is not called:
+            return None
+        busy = [(1, 1)] if self._since(now() - _MINUTE) >= _MANY else []
+        return self._delay(self._sent, (_MINUTE, _PER_MINUTE), (_HOUR, _PER_HOUR), *busy)
+
+    def _call_next(self) -> None:
+        if self._queue:
+            self._queue[0][2].set()
+
+    def _since(self, moment: float) -> int:
+        return len(self._sent) - bisect_right(self._sent, moment)
+
+    def _delay(self, moments: deque[float], *limits: tuple[int, int]) -> float:
+        full = (moments[-most] + span for span, most in limits if len(moments) >= most)
+        return max(max([self._blocked_until, *full]) - now(), 0)

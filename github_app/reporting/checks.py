@@ -4,8 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from engine.checks.reports import LOG_END
+from engine.language.model import Graph
 from engine.runtime import halts
+from engine.runtime.events import Annotation
+from engine.runtime.scope import segment
 from engine.runtime.state import RunState
+from engine.runtime.view import CheckView
+from engine.store.blobs import Blobs
+from engine.store.runs import ACTIVE
 from github_app.reporting import text
 from github_app.reporting.page import Page
 from github_app.reporting.render import render
@@ -26,67 +33,145 @@ _BUTTONS = {
     "accept": "Go on, on your word",
     "cancel": "End the run and keep its work",
 }
+_LEVELS = {"high": "failure", "mid": "warning", "low": "notice"}
+_SUPERSEDED = ("cancelled", "Superseded", "The run went on to a newer commit.")
 
 
 @dataclass(frozen=True, slots=True)
 class WantedCheck:
     commit: str
     name: str
-    conclusion: str | None  # None while in progress
+    state: str  # `queued`, `in_progress` or a conclusion
     title: str
     summary: str
     buttons: tuple[str, ...] = ()  # each `VERB:NUMBER`
+    annotations: tuple[Annotation, ...] = ()
+
+    @property
+    def conclusion(self) -> str | None:
+        return None if self.state in ("queued", "in_progress") else self.state
+
+    @property
+    def output(self) -> dict[str, Any]:
+        return {"title": text.line(self.title), "summary": self.summary}
 
     @property
     def fields(self) -> dict[str, Any]:
-        output = {"title": text.line(self.title), "summary": self.summary}
         if self.conclusion is None:
-            return {"status": "in_progress", "output": output}
-        actions = [_button(identifier) for identifier in self.buttons]
-        ended = {"status": "completed", "conclusion": self.conclusion, "actions": actions}
-        return ended | {"output": output}
+            return {"status": self.state, "output": self.output}
+        ended = {"status": "completed", "conclusion": self.conclusion, "output": self.output}
+        return ended | {"actions": [_button(identifier) for identifier in self.buttons]}
 
 
 def run_check_name(workflow: str) -> str:
     return text.line(f"archon / {workflow}")
 
 
-def named_checks(state: RunState, page: Page) -> Iterator[WantedCheck]:
+def run_check(state: RunState, page: Page) -> WantedCheck | None:
+    """The workflow's own check, on the newest commit. An issue has none until there is one."""
+    commits = _commits(state, page)
+    if not commits:
+        return None
+    commit, tree = commits.popitem()
+    name, title = run_check_name(page.run.workflow), f"{page.run.workflow} {page.headline}"
+    summary = render("run_check", page=page)
+    if state.status in ACTIVE:
+        begun = state.status == "running" or state.resumed_seq
+        return WantedCheck(commit, name, "in_progress" if begun else "queued", title, summary)
+    conclusion = _CONCLUSIONS[state.status]
+    if conclusion == "success" and not _completed_cleanly(page):
+        conclusion = "failure"
+    findings = tuple(_findings(state, tree))
+    return WantedCheck(commit, name, conclusion, title, summary, _buttons(state), findings)
+
+
+def named_checks(state: RunState, page: Page, blobs: Blobs) -> Iterator[WantedCheck]:
     """A verdict shows only on a commit that has the very tree that was checked."""
     for commit, tree in _commits(state, page).items():
         for check in page.run.checks:
             if check.tree == tree and check.verdict != "skipped":
                 conclusion = "success" if check.verdict == "passed" else "failure"
-                title = check.verdict.capitalize()
-                summary = render("named_check", check=check)
-                yield WantedCheck(commit, text.line(check.name), conclusion, title, summary)
+                yield WantedCheck(
+                    commit,
+                    text.line(check.name),
+                    conclusion,
+                    check.verdict.capitalize(),
+                    render("named_check", check=check, end=check.log[-LOG_END:]),
+                    annotations=_annotations(state, check, blobs),
+                )
 
 
-def run_check(state: RunState, page: Page) -> WantedCheck | None:
-    """The workflow's own check, on the newest commit. An issue has none until there is one."""
-    commit = next(reversed(_commits(state, page)), None)
-    if commit is None:
-        return None
-    conclusion = _CONCLUSIONS.get(state.status)
-    if conclusion == "success" and page.run.outcome == "failed":
-        conclusion = "failure"
-    elif conclusion == "success" and page.overrides:
-        conclusion = "neutral"
-    workflow = page.run.workflow
-    title, summary = f"{workflow} {page.headline}", render("run_check", page=page)
-    buttons = _buttons(state) if conclusion else ()
-    return WantedCheck(commit, run_check_name(workflow), conclusion, title, summary, buttons)
+def promised_checks(state: RunState, page: Page) -> Iterator[WantedCheck]:
+    """Stand-ins for the promised checks that have no verdict on a commit."""
+    commits = _commits(state, page)
+    judged = {(check.name, check.tree) for check in page.run.checks if check.verdict != "skipped"}
+    for commit, tree in commits.items():
+        for name in page.origin.promised_checks:
+            if (name, tree) not in judged:
+                is_newest = commit == next(reversed(commits))
+                told = _without_verdict(state, page, name) if is_newest else _SUPERSEDED
+                yield WantedCheck(commit, text.line(name), *told)
 
 
 def superseded(commit: str, name: str) -> WantedCheck:
-    return WantedCheck(
-        commit, name, "cancelled", "Superseded", "The run went on to a newer commit."
-    )
+    return WantedCheck(commit, name, *_SUPERSEDED)
+
+
+def _without_verdict(state: RunState, page: Page, name: str) -> tuple[str, str, str]:
+    workflow = text.code(page.run.workflow)
+    if state.status in ACTIVE:
+        return "in_progress", "No result yet", f"{workflow} is at work again."
+    if _completed_cleanly(page) and _was_skipped(state, page, name):
+        return "skipped", "Skipped", f"{workflow} completed, and this check did not apply."
+    conclusion = "failure" if state.status == "completed" else _CONCLUSIONS[state.status]
+    own = text.code(run_check_name(page.run.workflow))
+    summary = f"This check has no result for this commit: {workflow} {page.headline}. See {own}."
+    return conclusion, "Not run", summary
+
+
+def _completed_cleanly(page: Page) -> bool:
+    return page.run.status == "completed" and page.run.outcome != "failed" and not page.overrides
+
+
+def _was_skipped(state: RunState, page: Page, name: str) -> bool:
+    """Whether the gate's `when` was false, or the node that has the check was passed over."""
+    if verdicts := [check.verdict for check in state.checks if check.name == name]:
+        return verdicts[-1] == "skipped"
+    for top in page.graph.nodes.values() if page.graph else ():
+        for node in Graph.of(top).walk():
+            if any(c and c.name == name for c in (node.check, *(g.check for g in node.gates))):
+                path = segment(top.id)
+                steps = [step for step in (state.steps.get(path), *state.inside(path)) if step]
+                statuses = {step.status for step in steps}
+                return "skipped" in statuses and not statuses & {"failed", "cancelled"}
+    return False
+
+
+def _annotations(state: RunState, check: CheckView, blobs: Blobs) -> tuple[Annotation, ...]:
+    key = (check.name, check.tree, check.path)
+    event = next(c for c in reversed(state.checks) if (c.name, c.tree, c.address.path) == key)
+    return tuple(map(Annotation.model_validate_json, blobs.read(event.annotations).splitlines()))
+
+
+def _findings(state: RunState, tree: str | None) -> Iterator[Annotation]:
+    for step in state.steps.values():
+        for finding in step.review.findings if step.review and step.review.tree == tree else ():
+            if finding.place:
+                path, line = finding.place
+                yield Annotation(
+                    path=path,
+                    line=line,
+                    end_line=line,
+                    level=_LEVELS[finding.severity],
+                    title=finding.id,
+                    message=f"{finding.evidence}\n\n{finding.fix}".strip(),
+                )
 
 
 def _commits(state: RunState, page: Page) -> dict[str, str | None]:
     """The commits that people can see, with their trees, oldest first."""
-    start = {state.base: state.base_tree} if state.base and page.origin.pull_branch else {}
+    on_show = page.origin.pull_branch or page.origin.trigger == "merge_queue"
+    start = {state.base: state.base_tree} if state.base and on_show else {}
     return start | {published.commit: published.tree for published in state.published}
 
 

@@ -1,5 +1,6 @@
 """What has been shown of a run on GitHub. Kept as JSON beside the run, so a stored format."""
 
+import hashlib
 from collections.abc import Sequence
 
 from pydantic import BaseModel
@@ -15,10 +16,13 @@ class ShownCheck(BaseModel):
     name: str
     conclusion: str | None
     digest: str
+    state: str = ""
+    buttons: bool = False
+    annotations: str = ""  # their digest, if it has any
 
 
 class Announcement(BaseModel):
-    comment_id: int
+    comment_id: int  # 0 if only a check says it
     at: float  # by GitHub's clock, in whole seconds
     sent_at: float  # by ours
 
@@ -27,8 +31,14 @@ class Shown(BaseModel):
     comment_id: int | None = None
     comment_url: str = ""
     comment_digest: str = ""
+    shared_on: int | None = None  # the thread, if the comment is that of its automatic runs
     checks: dict[str, ShownCheck] = {}
+    replaced_checks: list[int] = []
     announcements: dict[str, Announcement] = {}
+
+
+def digest(content: object) -> str:
+    return hashlib.sha256(str(content).encode(errors="replace")).hexdigest()[:16]
 
 
 def load(connection: Connection, run_id: str) -> Shown:

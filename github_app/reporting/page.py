@@ -3,10 +3,12 @@
 import heapq
 from dataclasses import dataclass
 
+from engine.language.model import Graph
 from engine.runtime.state import RunState
 from engine.runtime.view import CheckView, NodeView, PartView, RunView, view
 from engine.store.blobs import Blobs
 from github_app.origin import Origin, own_pull
+from github_app.reporting import diagram
 
 NOTHING_TO_CHANGE = "nothing_to_change"  # the note of an `open_pr` that found no difference
 
@@ -22,6 +24,13 @@ _HALTS = {
     "verification_failed": "is stuck: its work keeps being rejected",
     "bad_result": "is stuck: an agent gave no usable result, or keeps asking",
     "budget_exceeded": "has spent its budget",
+}
+_TRIGGERS = {
+    "pull_request": "this pull request",
+    "merge_queue": "the merge queue",
+    "issues": "this issue",
+    "ci_failure": "a failure in CI",
+    "schedule": "its schedule",
 }
 _STATES = {
     "queued": "is queued",
@@ -40,10 +49,14 @@ class Page:
     pull: int | None
     head_tree: str | None
     nothing_to_change: bool
+    commit: str | None  # the newest that the run has begun on or published
     patch: str = ""  # the unpublished work, if it is short enough to show
+    graph: Graph | None = None
 
     @classmethod
-    def of(cls, state: RunState, blobs: Blobs, patch: str = "") -> "Page":
+    def of(
+        cls, state: RunState, blobs: Blobs, patch: str = "", graph: Graph | None = None
+    ) -> "Page":
         unchanged = any(step.now.notes.get(NOTHING_TO_CHANGE) for step in state.steps.values())
         return cls(
             view(state, blobs),
@@ -51,7 +64,9 @@ class Page:
             own_pull(state),
             state.head_tree,
             unchanged and not state.published and not state.has_unpublished_work,
+            state.head,
             patch,
+            graph,
         )
 
     @property
@@ -66,6 +81,16 @@ class Page:
         if self.run.status == "completed" and self.nothing_to_change:
             return "completed: nothing to change"
         return _STATES[self.run.status]
+
+    @property
+    def starter(self) -> str:
+        """Follows the words "started by"."""
+        return _TRIGGERS[self.origin.trigger] if self.origin.trigger else self.run.requested_by
+
+    @property
+    def diagram(self) -> str:
+        states = {node.path: node.status for node in self.run.nodes}
+        return diagram.progress(self.graph, states) if self.graph else ""
 
     @property
     def overrides(self) -> list[NodeView]:

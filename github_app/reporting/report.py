@@ -1,28 +1,29 @@
 """Brings GitHub up to date with one run, by sending what differs from the last time."""
 
-import hashlib
+import asyncio
 import logging
-import time
 from collections.abc import Awaitable, Callable
-from datetime import datetime
 from functools import partial
+from weakref import WeakValueDictionary
 
+from engine.language.model import Graph
 from engine.runtime.state import RunState
 from engine.service import Engine
 from engine.store.runs import ACTIVE
 from github_app.github.client import GitHubError
-from github_app.github.repository import Repository, marker
-from github_app.origin import conversation
+from github_app.github.repository import Repository
 from github_app.reporting import checks, memory, text
-from github_app.reporting.checks import WantedCheck
-from github_app.reporting.memory import Announcement, Shown, ShownCheck
+from github_app.reporting.check_runs import CheckRuns
+from github_app.reporting.comments import Comments
+from github_app.reporting.memory import Shown
 from github_app.reporting.page import Page
-from github_app.reporting.render import render
+from github_app.reporting.siblings import Siblings, shares_comment
 
 log = logging.getLogger(__name__)
 
 _PATCH_LIMIT = 12_000
-_GONE = (404, 410)
+# So that a superseded run's edit, waiting for its turn, cannot land after the newer run's.
+_shared_comments: WeakValueDictionary[object, asyncio.Lock] = WeakValueDictionary()
 
 
 class Report:
@@ -35,17 +36,20 @@ class Report:
         self._shown = shown
         self._refusal = ""
 
-    async def send(self, *, progress: bool) -> None:
+    async def send(self, graph: Graph | None, *, progress: bool) -> None:
         """Without `progress`, a run that is still working gets only what cannot wait."""
         state, shown = self._state, self._shown
         active = state.status in ACTIVE
-        page = Page.of(state, self._engine.blobs, "" if active else await self._patch())
-        whole = progress or not active
-        parts = [
-            *([partial(self._status_comment, page)] if shown.comment_id is None else []),
-            partial(self._checks, page, with_own=whole),
-            partial(self._announce, page),
-            *([partial(self._status_comment, page)] if whole else []),
+        page = Page.of(state, self._engine.blobs, "" if active else await self._patch(), graph)
+        comments = Comments(self._repository, state, shown, page)
+        status = partial(self._status_comment, comments, page)
+        whole, needed = progress or not active, need(state)
+        parts: list[Callable[[], Awaitable[None]]] = [
+            *([] if shown.comment_digest else [status]),
+            partial(self._checks, page, whole=whole),
+            *([partial(comments.announce, needed)] if needed else []),
+            *([comments.answer_in_thread] if state.status == "completed" else []),
+            *([status] if whole else []),
         ]
         try:
             for part in parts:
@@ -82,82 +86,34 @@ class Report:
         shown = text.plain(patch[:_PATCH_LIMIT].decode(errors="replace"), _PATCH_LIMIT)
         return shown if shown.encode() == patch else ""
 
-    async def _status_comment(self, page: Page) -> None:
-        shown, mark = self._shown, marker(self._state.id, "status")
-        body = render("status", page=page, refusal=self._refusal)
-        if _digest(body) == shown.comment_digest:
+    async def _status_comment(self, comments: Comments, page: Page) -> None:
+        if not shares_comment(page.origin):
+            await comments.own_status(self._refusal)
             return
-        if shown.comment_id is not None:
-            try:
-                await self._repository.edit_comment(shown.comment_id, mark + body)
-            except GitHubError as error:
-                if error.status not in _GONE:
-                    raise
-                shown.comment_id = None  # someone deleted it
-        if shown.comment_id is None:
-            post = partial(
-                self._repository.comment_once, mark=mark, body=body, since=self._state.created_at
-            )
-            try:
-                comment = await post(page.origin.number)
-            except GitHubError as error:
-                if error.status not in _GONE or not page.pull:
-                    raise
-                comment = await post(page.pull)  # the issue was deleted
-            shown.comment_id, shown.comment_url = comment["id"], comment["html_url"]
-            if comment["body"] != mark + body:
-                await self._repository.edit_comment(comment["id"], mark + body)
-        shown.comment_digest = _digest(body)
+        key = (self._state.created.project, page.origin.number, page.run.workflow)
+        async with _shared_comments.setdefault(key, asyncio.Lock()):
+            siblings = await Siblings.of(self._engine, self._state)
+            await comments.shared_status(siblings, self._refusal)
 
-    async def _announce(self, page: Page) -> None:
-        """An edit notifies nobody, so a run that needs a person says so in a new comment."""
+    async def _checks(self, page: Page, *, whole: bool) -> None:
         state = self._state
-        key = need(state)
-        if key is None or key in self._shown.announcements:
+        if (own := checks.run_check(state, page)) is None:
             return
-        body = render("announcement", page=page, status_url=self._shown.comment_url)
-        sent_at = time.time()
-        comment = await self._repository.comment_once(
-            conversation(state), marker(state.id, key), body, state.created_at
-        )
-        at = datetime.fromisoformat(comment["created_at"]).timestamp()
-        self._shown.announcements[key] = Announcement(
-            comment_id=comment["id"], at=at, sent_at=sent_at
-        )
-
-    async def _checks(self, page: Page, *, with_own: bool) -> None:
-        for wanted in checks.named_checks(self._state, page):
-            await self._check(wanted)
-        if with_own and (own := checks.run_check(self._state, page)):
-            for old in list(self._shown.checks.values()):
-                if old.conclusion is None and old.commit != own.commit:
-                    await self._check(checks.superseded(old.commit, old.name))
-            await self._check(own)
-
-    async def _check(self, wanted: WantedCheck) -> None:
-        key = f"{wanted.commit} {wanted.name}"
-        old, digest = self._shown.checks.get(key), _digest(repr(wanted))
-        # An ended check run cannot be reopened. A gate's stays as it is until the run stops again.
-        if old and (old.digest == digest or (old.conclusion and not wanted.conclusion)):
-            return
-        fields = wanted.fields | ({"details_url": url} if (url := self._shown.comment_url) else {})
-        if old:
-            check_id = old.id
-            await self._repository.edit_check(check_id, **fields)
-        else:
-            found = await self._repository.check_once(
-                wanted.commit, wanted.name, self._state.id, **fields
-            )
-            check_id = found["id"]
-            if found["conclusion"] != wanted.conclusion and wanted.conclusion:
-                await self._repository.edit_check(check_id, **fields)
-        self._shown.checks[key] = ShownCheck(
-            id=check_id,
-            commit=wanted.commit,
-            name=wanted.name,
-            conclusion=wanted.conclusion,
-            digest=digest,
-        )
+        runs = CheckRuns(self._repository, state.id, self._shown)
+        wanted = list(checks.named_checks(state, page, self._engine.blobs))
+        # Until a run first stops, GitHub itself shows a required check as expected.
+        wanted += [c for c in checks.promised_checks(state, page) if c.conclusion or runs.get(c)]
+        if whole or (old := runs.get(own)) is None or old.state != own.state:
+            wanted.append(own)
+        taken = await (await Siblings.of(self._engine, state)).taken_commits()
+        for check in wanted:
+            if check.commit not in taken or runs.get(check):
+                await self._unless_refused(partial(runs.show, check))
+        for old in list(self._shown.checks.values()):
+            if old.commit != own.commit:
+                await runs.clear_buttons(old)
+                if old.conclusion is None:
+                    await runs.show(checks.superseded(old.commit, old.name))
 
 
 def need(state: RunState) -> str | None:
@@ -165,7 +121,3 @@ def need(state: RunState) -> str | None:
     if state.wait:
         return f"wait-{state.wait.id}"
     return f"failure-{state.seq}" if state.status == "failed" else None
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
-import time
 from dataclasses import dataclass, field
 
+from engine.language.model import Graph
+from engine.language.problems import Invalid
+from engine.language.sources import Sources
 from engine.loops import Ticker
 from engine.runtime.state import RunState
 from engine.service import Engine
 from engine.store.runs import ACTIVE
 from github_app.github.client import GitHub, GitHubError
+from github_app.github.pacing import Urgency, now, urgency
 from github_app.github.repository import Repository
 from github_app.origin import Origin
 from github_app.reporting import memory
@@ -20,21 +23,38 @@ log = logging.getLogger(__name__)
 
 PROGRESS_INTERVAL = 15
 _LONGEST_BACKOFF = 900
+_WRITES_TO_FINISH = 5  # a pull request, two checks, a gate's comment and the last edit
 
 
 @dataclass(slots=True)
 class _Followed:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     state: RunState | None = None
-    reported_seq: int = 0
-    urgent: int | None = None
+    installation: int = 0
+    graph: Graph | None = None
+    seen_seq: int = 0
+    # What GitHub has been told of.
+    milestones: tuple[int, ...] = (0, 0, 0)
+    status: str | None = None
     progress_seq: int = 0
-    progress_at: float = field(default_factory=time.monotonic)
+    progress_at: float = field(default_factory=now)
     failures: int = 0
+    quiet_until: float = 0
 
     @property
-    def progress_due(self) -> bool:
-        return time.monotonic() - self.progress_at >= PROGRESS_INTERVAL
+    def due(self) -> Urgency | None:
+        """How urgent the next report is, if there is anything to tell."""
+        if (state := self.state) is None:
+            return None
+        if state.status not in ACTIVE:
+            return Urgency.RESULT
+        if _milestones(state) != self.milestones:
+            return Urgency.WORK
+        if state.status != self.status:
+            return Urgency.NEWS
+        if self.progress_seq < state.seq and now() - self.progress_at >= PROGRESS_INTERVAL:
+            return Urgency.PROGRESS
+        return None
 
 
 class Reporter:
@@ -51,23 +71,37 @@ class Reporter:
 
     async def report(self, run_id: str) -> Shown:
         """Bring GitHub up to date with the run now, and return what it shows."""
+        return await self._report(run_id, Urgency.NEWS)
+
+    async def _report(self, run_id: str, least: Urgency) -> Shown:
+        """Sends what is due, unless it is less urgent than `least`."""
         followed = self._followed.setdefault(run_id, _Followed())
         async with followed.lock:
+            first = followed.state is None
             state = followed.state = await self._engine.load(run_id, followed.state)
-            shown = await self._engine.database.read(lambda db: memory.load(db, run_id))
             repository = Repository(self._github, Origin.of(state).repository)
-            progress = followed.progress_due and repository.pace.has_spare
-            # While a run works, only a new commit or verdict cannot wait for the next edit.
-            urgent = len(state.published) + len(state.checks)
-            if progress or state.status not in ACTIVE or urgent != followed.urgent:
-                await Report(self._engine, repository, state, shown).send(progress=progress)
-            followed.urgent = urgent
-            followed.reported_seq = state.seq
-            if progress:
-                followed.progress_seq = state.seq
-            if followed.progress_due or state.status not in ACTIVE:
-                followed.progress_at = time.monotonic()
+            if first:
+                followed.installation = repository.ref.installation_id
+                followed.graph = await asyncio.to_thread(self._graph, state)
+            shown = await self._engine.database.read(lambda db: memory.load(db, run_id))
+            if (due := followed.due) is not None and due <= least:
+                # After an answer, the comment must not go on asking for it.
+                progress = due == Urgency.PROGRESS or state.resumed_seq > followed.progress_seq
+                with urgency(due):
+                    report = Report(self._engine, repository, state, shown)
+                    await report.send(followed.graph, progress=progress)
+                followed.milestones, followed.status = _milestones(state), state.status
+                if progress:
+                    followed.progress_seq, followed.progress_at = state.seq, now()
+            followed.seen_seq = state.seq
         return shown
+
+    def _graph(self, state: RunState) -> Graph | None:
+        sources = Sources.from_bytes(self._engine.blobs.read(state.created.sources))
+        try:
+            return self._engine.catalog(sources).load(state.created.workflow).graph
+        except Invalid:  # to a later release; the run says so itself
+            return None
 
     async def _look(self) -> None:
         host = self._engine.host.name
@@ -76,18 +110,38 @@ class Reporter:
             if not self._followed[run_id].lock.locked():
                 del self._followed[run_id]
         for run_id, length in stale.items():
-            followed = self._followed.get(run_id)
-            if (
-                followed is None
-                or followed.reported_seq < length
-                or (followed.progress_seq < length and followed.progress_due)
-            ):
+            followed = self._followed.setdefault(run_id, _Followed())
+            unsent = followed.seen_seq < length or followed.failures
+            if unsent and now() >= followed.quiet_until:
                 self.ticker.start(run_id, self._report_patiently)
+        for installation in {followed.installation for followed in self._followed.values()}:
+            if self._next_optional(installation):
+                self.ticker.start(installation, self._report_optional)
 
-    async def _report_patiently(self, run_id: str) -> None:
+    def _next_optional(self, installation: int) -> tuple[str, Urgency] | None:
+        """Of the reports that can be left out, the one most wanted, if there is room for it."""
+        ours = {key: run for key, run in self._followed.items() if run.installation == installation}
+        waiting = [
+            (due, run.status is not None, run.progress_at, run_id)
+            for run_id, run in ours.items()
+            if not run.lock.locked() and now() >= run.quiet_until
+            if (due := run.due) is not None and due >= Urgency.NEWS
+        ]
+        if not waiting:
+            return None
+        due, *_, run_id = min(waiting)
+        owed = len(ours) * _WRITES_TO_FINISH if due == Urgency.PROGRESS else 0
+        return (run_id, due) if self._github.pace(installation).has_room(due, owed) else None
+
+    async def _report_optional(self, installation: int) -> None:
+        """One at a time, so that they never crowd the queue of writes."""
+        while chosen := self._next_optional(installation):
+            await self._report_patiently(*chosen)
+
+    async def _report_patiently(self, run_id: str, least: Urgency = Urgency.WORK) -> None:
         followed = self._followed.setdefault(run_id, _Followed())
         try:
-            await self.report(run_id)
+            await self._report(run_id, least)
         except Exception as error:
             log.warning(
                 "run %s could not be reported: %s",
@@ -96,6 +150,11 @@ class Reporter:
                 exc_info=not isinstance(error, GitHubError),
             )
             followed.failures += 1
-            await asyncio.sleep(min(2**followed.failures, _LONGEST_BACKOFF))
+            followed.quiet_until = now() + min(2**followed.failures, _LONGEST_BACKOFF)
         else:
             followed.failures = 0
+
+
+def _milestones(state: RunState) -> tuple[int, ...]:
+    """While a run works, only a new commit, verdict or answer cannot wait."""
+    return len(state.published), len(state.checks), state.resumed_seq

@@ -23,6 +23,8 @@ GATE_KINDS = {
 
 class CheckSpec(Section):
     name: Text
+    junit: Text | None = Field(None, description="The JUnit XML that the command writes; a glob.")
+    sarif: Text | None = Field(None, description="The SARIF that the command writes; a glob.")
 
 
 CheckKey = Annotated[bool | Text | CheckSpec, expecting("`true`, a name or `{name: ...}`")]
