@@ -3,7 +3,7 @@
 from github_app.testing.github.errors import Refusal
 from github_app.testing.github.issues import Issue
 from github_app.testing.github.pulls import Pull
-from github_app.testing.github.records import CheckRun, Comment, Review, ReviewComment
+from github_app.testing.github.records import CheckRun, Comment, Review, ReviewComment, WorkflowRun
 from github_app.testing.github.repository import Repository
 from github_app.testing.github.standin import StandInGitHub
 from github_app.testing.github.traffic import Exchange
@@ -21,4 +21,5 @@ __all__ = [
     "Review",
     "ReviewComment",
     "StandInGitHub",
+    "WorkflowRun",
 ]

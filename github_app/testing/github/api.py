@@ -16,8 +16,10 @@ from github_app.testing.github.traffic import Exchange
 _APP_GRANT = Grant({}, {0}, 0)
 
 
-def read(exchange: Exchange, raw: bytes) -> None:
-    """Note the body, and whether the request writes content. Bad JSON stays as bytes."""
+def read(site: Site, exchange: Exchange, raw: bytes) -> None:
+    """Note the route, the body, and whether it writes content. Bad JSON stays as bytes."""
+    if site.enterprise:
+        exchange.path = _enterprise_route(exchange.path)
     try:
         exchange.body = json.loads(raw) if raw else None
     except ValueError:
@@ -41,6 +43,15 @@ def serve(site: Site, exchange: Exchange, headers: Mapping[str, str]) -> Respons
         return response
 
 
+def _enterprise_route(path: str) -> str:
+    """The path as github.com has it. What lies outside the API gets one that no route matches."""
+    if path == "/api/graphql":
+        return "/graphql"
+    if path.startswith("/api/v3/") and path != "/api/v3/graphql":
+        return path.removeprefix("/api/v3")
+    return f"/outside-the-api{path}"
+
+
 def _as_app(exchange: Exchange) -> bool:
     return exchange.path.split("/")[1] == "app"
 
@@ -54,6 +65,8 @@ def _answer(site: Site, exchange: Exchange, headers: Mapping[str, str]) -> Respo
     if (exchange.method, exchange.path) == ("POST", "/graphql"):
         return JSONResponse(graph.execute(site, grant, exchange))
     reply = _dispatch(site, grant, exchange)
+    if reply.body is None:
+        return Response(None, reply.status, reply.headers)
     response = JSONResponse(reply.body, reply.status, reply.headers)
     if exchange.method == "GET" and not _as_app(exchange):
         tag = response.headers["ETag"] = f'W/"{hashlib.sha256(response.body).hexdigest()}"'
@@ -79,7 +92,7 @@ def _dispatch(site: Site, grant: Grant, exchange: Exchange) -> rest.Reply:
     route, parts = rest.match(exchange)
     call = rest.Call(site, exchange, parts, grant)
     # Looking at the repository first makes one that is out of scope a 404, not a 403.
-    if route.needs and call.repo:
+    if route.needs and ("repo" not in parts or call.repo):
         grant.require(*route.needs)
     if route.bodies:
         schemas.check(call.body, route.bodies)

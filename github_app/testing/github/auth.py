@@ -91,7 +91,11 @@ class Installation:
             "issues": "write",
             "pull_requests": "write",
             "checks": "write",
+            "actions": "read",
+            "members": "read",
+            "merge_queues": "read",
         }
+        self.deleted = False
         self.grants: dict[str, Grant] = {}
 
     def mint(self, permissions: Mapping[str, str], repositories: Collection[int]) -> str:
@@ -108,6 +112,6 @@ class Installation:
 
     def grant(self, token: str) -> Grant:
         grant = self.grants.get(token)
-        if grant is None or grant.expires <= self._clock.now():
+        if self.deleted or grant is None or grant.expires <= self._clock.now():
             raise Refusal(401, "Bad credentials")
         return grant

@@ -10,6 +10,8 @@ from github_app.testing.github import graph_nodes, schemas
 from github_app.testing.github.auth import BOT_LOGIN, Grant
 from github_app.testing.github.errors import Json, Refusal, Violation, found
 from github_app.testing.github.issues import Issue
+from github_app.testing.github.pulls import Pull
+from github_app.testing.github.records import ReviewComment
 from github_app.testing.github.site import Site
 from github_app.testing.github.traffic import Exchange
 
@@ -70,6 +72,9 @@ class _Root:
         self._grant = grant
 
     def node(self, _: object, id: str) -> Json:
+        if id.startswith("PRRT_"):
+            self._grant.require("pull_requests=read")
+            return graph_nodes.review_thread(*self._review_thread(id))
         return graph_nodes.thread(self._thread(id), self._grant)
 
     def repository(self, _: object, owner: str, name: str) -> Json:
@@ -105,6 +110,22 @@ class _Root:
         self._admit("pull_requests", input)
         pull.mark_ready(BOT_LOGIN)
         return {**input, "pullRequest": graph_nodes.thread(pull, self._grant)}
+
+    def resolveReviewThread(self, _: object, input: Json) -> Json:
+        pull, first = self._review_thread(input["threadId"])
+        self._admit("pull_requests", input)
+        self._grant.require("contents=write")  # GitHub's users report that it asks for this too
+        pull.resolved.add(first.id)
+        return {**input, "thread": graph_nodes.review_thread(pull, first)}
+
+    def _review_thread(self, node_id: str) -> tuple[Pull, ReviewComment]:
+        return found(
+            (pull, comment)
+            for repo in self._site.visible(self._grant)
+            for pull in repo.pulls
+            for comment in pull.review_comments
+            if not comment.in_reply_to and graph_nodes.thread_id(comment) == node_id
+        )
 
     def _thread(self, node_id: str) -> Issue:
         threads = (t for repo in self._site.visible(self._grant) for t in repo.threads)

@@ -5,23 +5,29 @@ from collections.abc import Callable, Sequence
 
 from github_app.testing.github import shapes
 from github_app.testing.github.auth import BOT_LOGIN, Grant
-from github_app.testing.github.errors import Json, found
+from github_app.testing.github.errors import Json, Violation, found
 from github_app.testing.github.issues import Issue
 from github_app.testing.github.pulls import Pull
-from github_app.testing.github.records import CheckRun, Comment, Review
+from github_app.testing.github.records import CheckRun, Comment, Review, ReviewComment
 from github_app.testing.github.repository import Repository
 from github_app.testing.github.site import Site
 
 _ALWAYS_EMPTY = "assignees blockedBy blocking projectCards projectItems reviewRequests subIssues"
+_MAX_PAGE = 100
 _THUMBS = {"+1": "THUMBS_UP", "-1": "THUMBS_DOWN"}
 
 
 def _connection(nodes: Sequence[Json]) -> Callable[..., Json]:
-    def page(_: object, first: int = 100, last: int = 0, after: str | None = None) -> Json:
+    def page(_: object, first: int = 0, last: int = 0, after: str | None = None) -> Json:
+        def shown(_: object) -> Sequence[Json]:
+            if not 1 <= (first or last) <= _MAX_PAGE:
+                raise Violation(422, f"A connection needs `first` or `last`, up to {_MAX_PAGE}.")
+            return nodes[start:end]
+
         start = max(0, len(nodes) - last) if last else int(after or 0)
-        end = start + first
+        end = start + (first or last)
         info = {"hasNextPage": end < len(nodes), "endCursor": str(end)}
-        return {"nodes": nodes[start:end], "totalCount": len(nodes), "pageInfo": info}
+        return {"nodes": shown, "totalCount": len(nodes), "pageInfo": info}
 
     return page
 
@@ -54,7 +60,7 @@ def repository(repo: Repository, grant: Grant) -> Json:
             for pr in (repo.pulls[::-1] if newest_first else repo.pulls)
             if headRefName in (None, pr.head_ref)
             and baseRefName in (None, pr.base_ref)
-            and (not states or pr.state.upper() in states)
+            and (not states or _state(pr) in states)
         ]
         return _connection(nodes)(info, **paging)
 
@@ -101,15 +107,26 @@ def thread(item: Issue, grant: Grant) -> Json:
     return node | _pull(item, grant) if isinstance(item, Pull) else node
 
 
+def _state(pr: Pull) -> str:
+    return "MERGED" if pr.merged_by else pr.state.upper()
+
+
 def _pull(pr: Pull, grant: Grant) -> Json:
     def commits(info: object, **paging: object) -> Json:
         shas = pr.repo.git.text("rev-list", "--reverse", f"{pr.base_sha}..{pr.head_sha}").split()
         return _connection([{"commit": _commit(pr.repo, sha)} for sha in shas])(info, **paging)
 
+    def threads(info: object, **paging: object) -> Json:
+        nodes = [review_thread(pr, c) for c in pr.review_comments if not c.in_reply_to]
+        return _connection(nodes)(info, **paging)
+
+    head = shapes.head_repository(pr.repo, pr.fork)
+    owner = actor(pr.site, (pr.fork or pr.repo).owner)
     return {
         "__typename": "PullRequest",
+        "state": _state(pr),
         "isDraft": pr.draft,
-        "isCrossRepository": False,
+        "isCrossRepository": bool(pr.fork),
         "maintainerCanModify": False,
         "mergeable": "UNKNOWN",
         "additions": pr.size["additions"],
@@ -119,8 +136,11 @@ def _pull(pr: Pull, grant: Grant) -> Json:
         "baseRefOid": pr.base_sha,
         "headRefName": pr.head_ref,
         "headRefOid": pr.head_sha,
-        "headRepository": repository(pr.repo, grant),
-        "headRepositoryOwner": actor(pr.site, pr.repo.owner),
+        "headRepository": head
+        and repository(pr.repo, grant)
+        | {"id": head["node_id"], "nameWithOwner": head["full_name"], "owner": owner},
+        "headRepositoryOwner": owner,
+        "reviewThreads": threads,
         "commits": commits,
         "reviews": _connection([_review(pr, review) for review in pr.reviews]),
     }
@@ -141,6 +161,45 @@ def comment(item: Issue, remark: Comment) -> Json:
             for name, count in Counter(remark.reactions).items()
         ],
         **_author(item.repo, remark.user),
+    }
+
+
+def thread_id(first: ReviewComment) -> str:
+    return f"PRRT_{first.id}"
+
+
+def review_thread(pr: Pull, first: ReviewComment) -> Json:
+    remarks = [c for c in pr.review_comments if first.id in (c.id, c.in_reply_to)]
+    line = pr.line_now(first, first.line)
+    return {
+        "__typename": "PullRequestReviewThread",
+        "id": thread_id(first),
+        "isResolved": first.id in pr.resolved,
+        "isOutdated": line is None,
+        "path": first.path,
+        "line": line,
+        "startLine": pr.line_now(first, first.start_line),
+        "originalLine": first.line,
+        "originalStartLine": first.start_line,
+        "diffSide": first.side,
+        "comments": _connection([_review_comment(pr, remark) for remark in remarks]),
+    }
+
+
+def _review_comment(pr: Pull, remark: ReviewComment) -> Json:
+    shape = shapes.review_comment(pr, remark)
+    return {
+        "id": shape["node_id"],
+        "databaseId": remark.id,
+        "fullDatabaseId": str(remark.id),
+        "url": shape["html_url"],
+        "body": remark.body,
+        "diffHunk": remark.diff_hunk,
+        "path": remark.path,
+        "createdAt": remark.created_at,
+        "updatedAt": remark.updated_at,
+        "viewerDidAuthor": remark.user == BOT_LOGIN,
+        **_author(pr.repo, remark.user),
     }
 
 

@@ -77,6 +77,7 @@ class Issue:
     def label(self, name: str, user: str = "maintainer") -> None:
         with self.site.change():
             if name.lower() not in map(str.lower, self.labels):
+                name = self.repo.label_named(name)
                 self.labels.append(name)
                 self.announce("labeled", user, label=shapes.label(self.repo, name))
 

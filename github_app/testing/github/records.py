@@ -48,6 +48,13 @@ class Review:
 
 
 @dataclass(kw_only=True, eq=False)
+class Fork:
+    id: int
+    owner: str
+    deleted: bool = False
+
+
+@dataclass(kw_only=True, eq=False)
 class CheckRun:
     id: int
     name: str
@@ -64,3 +71,27 @@ class CheckRun:
     details_url: str | None = None
     actions: list[Json] = field(default_factory=list)
     annotations: list[Json] = field(default_factory=list)
+
+
+@dataclass(kw_only=True, eq=False)
+class Job:
+    """A job of GitHub Actions, which shares its id with its check run."""
+
+    check: CheckRun
+    log: str
+
+
+@dataclass(kw_only=True, eq=False)
+class WorkflowRun:
+    id: int
+    name: str
+    number: int
+    head_sha: str
+    head_branch: str | None
+    event: str
+    fork: Fork | None
+    conclusion: str
+    user: str
+    created_at: str
+    jobs: list[Job]
+    delivery: Delivery = field(init=False, repr=False)

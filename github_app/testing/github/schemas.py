@@ -18,7 +18,7 @@ _MAX_BYTES = {
 }
 _MAX_TITLE_CHARACTERS = 255
 # githubkit lets every optional field be null; GitHub allows it only in these.
-_NULLABLE = {"milestone", "type"}
+_NULLABLE = {"milestone", "sha", "type"}
 
 
 def check(body: Any, choices: Sequence[str]) -> None:

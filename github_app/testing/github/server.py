@@ -9,7 +9,7 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import JSONResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from github_app.testing.github import api, smart_http
@@ -59,12 +59,16 @@ class Server:
     def _respond(self, exchange: Exchange, headers: Mapping[str, str], raw: bytes) -> Response:
         site = self._site
         git_path = smart_http.PATH.fullmatch(exchange.path)
-        if not git_path:
-            api.read(exchange, raw)
+        download = site.downloads.get(exchange.path)
+        if not git_path and not download:
+            api.read(site, exchange, raw)
 
         def serve() -> Response:
             if git_path:
                 return smart_http.serve(site, exchange, git_path, headers, raw)
+            if download:
+                fresh = site.clock.now() < download.expires
+                return PlainTextResponse(download.content) if fresh else Response(status_code=403)
             return api.serve(site, exchange, headers)
 
         with site.lock:

@@ -6,17 +6,21 @@ import zlib
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
-from github_app.testing.github.auth import APP_ID, APP_SLUG, BOT_LOGIN
+from github_app.testing.github.auth import APP_ID, APP_SLUG, BOT_LOGIN, INSTALLATION_ID
 from github_app.testing.github.errors import Json
 
 if TYPE_CHECKING:
+    from github_app.testing.github.hunks import Change
     from github_app.testing.github.issues import Issue
     from github_app.testing.github.pulls import Pull
-    from github_app.testing.github.records import CheckRun, Comment, Review, ReviewComment
+    from github_app.testing.github.records import Comment, Fork, Review, ReviewComment
     from github_app.testing.github.repository import Repository
     from github_app.testing.github.site import Site
 
-_EVENTS = "issue_comment issues pull_request pull_request_review pull_request_review_comment"
+_EVENTS = (
+    "check_run check_suite issue_comment issues merge_group pull_request pull_request_review "
+    "pull_request_review_comment workflow_run"
+)
 _REACTIONS = "+1 -1 laugh confused heart hooray eyes rocket"
 _USER_LINKS = (
     "avatar events followers following gists organizations received_events repos starred "
@@ -37,7 +41,7 @@ _REPOSITORY_OFF = (
 )
 
 
-def _links(url: str, names: str) -> Json:
+def links(url: str, names: str) -> Json:
     """Links that the schemas require. Only those that name a route lead anywhere."""
     return {f"{name}_url": f"{url}/{name}" for name in names.split()}
 
@@ -52,7 +56,7 @@ def _nulls(names: str) -> Json:
 
 def user(site: Site, login: str) -> Json:
     account = site.account(login)
-    url = f"{site.url}/users/{quote(account.login)}"
+    url = f"{site.api_url}/users/{quote(account.login)}"
     return {
         "login": account.login,
         "id": account.id,
@@ -62,7 +66,7 @@ def user(site: Site, login: str) -> Json:
         "gravatar_id": "",
         "url": url,
         "html_url": f"{site.url}/{quote(account.login)}",
-        **_links(url, _USER_LINKS),
+        **links(url, _USER_LINKS),
     }
 
 
@@ -91,6 +95,46 @@ def app(site: Site) -> Json:
     }
 
 
+def installation(site: Site) -> Json:
+    owner = user(site, site.repositories[0].owner if site.repositories else "maintainer")
+    return {
+        "id": INSTALLATION_ID,
+        "app_id": APP_ID,
+        "app_slug": APP_SLUG,
+        "account": owner,
+        "target_id": owner["id"],
+        "target_type": owner["type"],
+        "repository_selection": "selected",
+        "access_tokens_url": f"{site.api_url}/app/installations/{INSTALLATION_ID}/access_tokens",
+        "repositories_url": f"{site.api_url}/installation/repositories",
+        "html_url": f"{site.url}/settings/installations/{INSTALLATION_ID}",
+        "permissions": dict(site.installation.permissions),
+        "events": _EVENTS.split(),
+        **dict.fromkeys(("created_at", "updated_at"), site.created_at),
+        **_nulls("single_file_name suspended_by suspended_at"),
+    }
+
+
+def repository_name(repo: Repository) -> Json:
+    """A repository as installation events list it."""
+    shape = repository(repo)
+    return {key: shape[key] for key in ("id", "node_id", "name", "full_name", "private")}
+
+
+def head_repository(repo: Repository, fork: Fork | None) -> Json | None:
+    if not fork:
+        return repository(repo)
+    if fork.deleted:
+        return None
+    name = f"{fork.owner}/{repo.name}"
+    moved = {
+        key: value.replace(repo.full_name, name) if isinstance(value, str) else value
+        for key, value in repository(repo).items()
+    }
+    owner = user(repo.site, fork.owner)
+    return moved | {"id": fork.id, "node_id": f"R_{fork.id}", "owner": owner, "fork": True}
+
+
 def repository(repo: Repository) -> Json:
     open_issues = sum(thread.state == "open" for thread in repo.threads)
     return {
@@ -111,7 +155,7 @@ def repository(repo: Repository) -> Json:
         **dict.fromkeys(_REPOSITORY_ZEROS.split(), 0),
         **dict.fromkeys(_REPOSITORY_OFF.split(), False),
         **_nulls("description homepage language license mirror_url"),
-        **_links(repo.url, _REPOSITORY_LINKS),
+        **links(repo.url, _REPOSITORY_LINKS),
     }
 
 
@@ -129,7 +173,11 @@ def label(repo: Repository, name: str) -> Json:
 
 
 def association(repo: Repository, login: str) -> str:
-    return "COLLABORATOR" if login.lower() in repo.roles else "NONE"
+    if any(team.startswith(f"{repo.owner.lower()}/") for team in repo.site.teams_of(login)):
+        return "MEMBER"
+    if login.lower() in repo.roles:
+        return "COLLABORATOR"
+    return "CONTRIBUTOR" if any(p.merged_by and p.user == login for p in repo.pulls) else "NONE"
 
 
 def _author(repo: Repository, login: str) -> Json:
@@ -173,12 +221,12 @@ def issue(thread: Issue) -> Json:
         "repository_url": thread.repo.url,
         "comments": len(thread.comments),
         "reactions": _reactions(thread.issue_url, []),
-        **_links(thread.issue_url, "labels events"),
+        **links(thread.issue_url, "labels events"),
     }
     for pr in thread.repo.pulls:
         if pr is thread:
-            links = {"url": pr.url, "html_url": pr.html_url, "merged_at": None, **_patches(pr)}
-            shape |= {"draft": pr.draft, "pull_request": links}
+            urls = {"url": pr.url, "html_url": pr.html_url, "merged_at": pr.merged_at}
+            shape |= {"draft": pr.draft, "pull_request": urls | _patches(pr)}
     return shape
 
 
@@ -215,15 +263,20 @@ def reaction(site: Site, remark: Comment, content: str) -> Json:
     }
 
 
-def _branch(repo: Repository, ref: str, sha: str) -> Json:
-    owner = user(repo.site, repo.owner)
-    name = f"{repo.owner}:{ref}"
-    return {"label": name, "ref": ref, "sha": sha, "user": owner, "repo": repository(repo)}
+def _branch(repo: Repository, ref: str, sha: str, fork: Fork | None = None) -> Json:
+    owner = (fork or repo).owner
+    return {
+        "label": f"{owner}:{ref}",
+        "ref": ref,
+        "sha": sha,
+        "user": user(repo.site, owner),
+        "repo": head_repository(repo, fork),
+    }
 
 
 def pull_summary(pr: Pull) -> Json:
     """A pull request as lists and review events show it."""
-    links = {
+    urls = {
         "issue": pr.issue_url,
         "comments": f"{pr.issue_url}/comments",
         "commits": f"{pr.url}/commits",
@@ -235,14 +288,16 @@ def pull_summary(pr: Pull) -> Json:
         **_thread(pr),
         "url": pr.url,
         "draft": pr.draft,
-        "head": _branch(pr.repo, pr.head_ref, pr.head_sha),
+        "head": _branch(pr.repo, pr.head_ref, pr.head_sha, pr.fork),
         "base": _branch(pr.repo, pr.base_ref, pr.base_sha),
         "requested_reviewers": [],
         "requested_teams": [],
-        "_links": _hrefs(self=pr.url, html=pr.html_url, **links),
-        **{f"{name}_url": url for name, url in links.items()},
+        "_links": _hrefs(self=pr.url, html=pr.html_url, **urls),
+        **{f"{name}_url": url for name, url in urls.items()},
         **_patches(pr),
-        **_nulls("merged_at merge_commit_sha auto_merge"),
+        "merged_at": pr.merged_at,
+        "merge_commit_sha": pr.merge_commit,
+        "auto_merge": None,
     }
 
 
@@ -252,10 +307,11 @@ def pull(pr: Pull) -> Json:
         **pr.size,
         "comments": len(pr.comments),
         "review_comments": len(pr.review_comments),
-        "merged": False,
+        "merged": bool(pr.merged_by),
+        "merged_by": user(pr.site, pr.merged_by) if pr.merged_by else None,
         "mergeable_state": "unknown",
         "maintainer_can_modify": False,
-        **_nulls("mergeable merged_by"),
+        "mergeable": None,
     }
 
 
@@ -297,45 +353,25 @@ def review_comment(pr: Pull, remark: ReviewComment) -> Json:
         "pull_request_url": pr.url,
         "_links": _hrefs(self=url, html=html_url, pull_request=pr.url),
         **place,
+        "line": pr.line_now(remark, remark.line),
+        "start_line": pr.line_now(remark, remark.start_line),
         **{f"original_{name}": value for name, value in place.items()},
         **({"in_reply_to_id": remark.in_reply_to} if remark.in_reply_to else {}),
     }
 
 
-def check_run(repo: Repository, run: CheckRun) -> Json:
-    url = f"{repo.url}/check-runs/{run.id}"
-    home = {"id": repo.id, "url": repo.url, "name": repo.name}
+def changed_file(pr: Pull, change: Change) -> Json:
+    added, removed, path = change.count("+"), change.count("-"), quote(change.path)
     return {
-        "id": run.id,
-        "node_id": f"CR_{run.id}",
-        "name": run.name,
-        "head_sha": run.head_sha,
-        "external_id": run.external_id,
-        "status": run.status,
-        "conclusion": run.conclusion,
-        "started_at": run.started_at,
-        "completed_at": run.completed_at,
-        "url": url,
-        "html_url": f"{repo.html_url}/runs/{run.id}",
-        "details_url": run.details_url or repo.site.url,
-        "output": {
-            "title": run.title,
-            "summary": run.summary,
-            "text": run.text,
-            "annotations_count": len(run.annotations),
-            "annotations_url": f"{url}/annotations",
-        },
-        "check_suite": {"id": int(run.head_sha[:10], 16)},
-        "app": app(repo.site) | ({"id": 1, "slug": run.app} if run.app else {}),
-        "pull_requests": [
-            {
-                "id": pr.id,
-                "number": pr.number,
-                "url": pr.url,
-                "head": {"ref": pr.head_ref, "sha": pr.head_sha, "repo": home},
-                "base": {"ref": pr.base_ref, "sha": pr.base_sha, "repo": home},
-            }
-            for pr in repo.pulls
-            if pr.state == "open" and pr.head_sha == run.head_sha
-        ],
+        "sha": change.blob,
+        "filename": change.path,
+        "status": change.status,
+        "additions": added,
+        "deletions": removed,
+        "changes": added + removed,
+        "blob_url": f"{pr.repo.html_url}/blob/{pr.head_sha}/{path}",
+        "raw_url": f"{pr.repo.html_url}/raw/{pr.head_sha}/{path}",
+        "contents_url": f"{pr.repo.url}/contents/{path}?ref={pr.head_sha}",
+        **({"patch": change.patch} if change.patch else {}),
+        **({"previous_filename": change.old_path} if change.status == "renamed" else {}),
     }

@@ -25,17 +25,27 @@ class Account:
     type: str
 
 
+@dataclass
+class Download:
+    content: bytes
+    expires: float
+
+
 class Site:
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, enterprise: bool) -> None:
         self.url = url
+        self.enterprise = enterprise
+        self.api_url = f"{url}/api/v3" if enterprise else url
         self.clock = Clock()
         self.created_at = self.clock.stamp()
         self.installation = Installation(self.clock)
         self.limits = RateLimits(self.clock)
         self.traffic = Traffic()
-        self.webhooks = Webhooks()
+        self.webhooks = Webhooks(url.partition("://")[2] if enterprise else None)
         self.repositories: list[Repository] = []
         self.accounts: dict[str, Account] = {}
+        self.teams: dict[str, list[str]] = {}
+        self.downloads: dict[str, Download] = {}  # by path
         self.lock = threading.RLock()
         self._depth = 0
         # Real ids are past 32 bits.
@@ -52,6 +62,11 @@ class Site:
             kind = "Bot" if login.endswith("[bot]") else "User"
             self.accounts[login.lower()] = Account(login, self.next_id(), kind)
         return self.accounts[login.lower()]
+
+    def teams_of(self, login: str) -> list[str]:
+        """Each as `org/slug`, in lower case."""
+        teams = self.teams.items()
+        return [team.lower() for team, logins in teams if login.lower() in map(str.lower, logins)]
 
     def visible(self, grant: Grant) -> list["Repository"]:
         return [repo for repo in self.repositories if grant.reaches(repo.id)]

@@ -7,7 +7,8 @@ from urllib.parse import urlencode
 
 from starlette.responses import PlainTextResponse, Response
 
-from github_app.testing.github.auth import Grant, covers
+from github_app.testing.github import push_rules
+from github_app.testing.github.auth import Grant
 from github_app.testing.github.errors import Refusal
 from github_app.testing.github.site import Site
 from github_app.testing.github.traffic import Exchange
@@ -37,7 +38,7 @@ def serve(
         "CONTENT_LENGTH": str(len(raw)),
         "HTTP_CONTENT_ENCODING": headers.get("content-encoding", ""),
         "GIT_PROTOCOL": headers.get("git-protocol", ""),
-        "MAY_CHANGE_WORKFLOWS": "1" if covers(grant.permissions, "workflows", "write") else "",
+        **push_rules.environment(repo, grant),
     }
     output = repo.git.run("http-backend", stdin=raw, env=env, check=False)
     if pushing and exchange.method == "POST":

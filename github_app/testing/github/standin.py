@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Self
 
-from github_app.testing.github import auth
+from github_app.testing.github import auth, shapes
 from github_app.testing.github.bare import Files
 from github_app.testing.github.repository import Repository
 from github_app.testing.github.site import Site
@@ -18,17 +18,18 @@ class StandInGitHub:
 
     `permissions` is what the installation holds, and `limits` has the rate limits; both may be
     changed. `violations` lists each request that broke a schema or a limit, or had no route.
+    With `enterprise` the API is at /api/v3 and /api/graphql; `requests` leaves out that prefix.
     """
 
     app_id = auth.APP_ID
     installation_id = auth.INSTALLATION_ID
     bot_login = auth.BOT_LOGIN
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, enterprise: bool = False) -> None:
         self._directory = directory.absolute()
         self._listener = socket.create_server(("127.0.0.1", 0))
-        self.api_url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
-        self._site = site = Site(self.api_url)
+        self._site = site = Site(f"http://127.0.0.1:{self._listener.getsockname()[1]}", enterprise)
+        self.api_url = site.api_url
         self.private_key = auth.private_key()
         self.webhook_secret = site.webhooks.secret
         self.permissions = site.installation.permissions
@@ -57,6 +58,15 @@ class StandInGitHub:
     @webhook_url.setter
     def webhook_url(self, url: str | None) -> None:
         self._site.webhooks.url = url
+
+    @property
+    def teams(self) -> dict[str, list[str]]:
+        """The members' logins, by `org/slug`."""
+        return self._site.teams
+
+    @teams.setter
+    def teams(self, teams: dict[str, list[str]]) -> None:
+        self._site.teams = teams
 
     @property
     def writes(self) -> list[Exchange]:
@@ -94,6 +104,28 @@ class StandInGitHub:
             self._site.repositories.append(repo)
             return repo
 
+    def uninstall(self, user: str = "maintainer") -> Delivery:
+        """Its tokens stop working, and no more are minted."""
+        with self._site.change():
+            self._site.installation.deleted = True
+            repos = [shapes.repository_name(repo) for repo in self._site.repositories]
+            return self._announce("installation", "deleted", user, repositories=repos)
+
+    def remove_repo(self, repo: Repository, user: str = "maintainer") -> Delivery:
+        """Take one repository out of the installation."""
+        with self._site.change():
+            delivery = self._announce(
+                "installation_repositories",
+                "removed",
+                user,
+                repositories_added=[],
+                repositories_removed=[shapes.repository_name(repo)],
+                repository_selection="selected",
+                requester=None,
+            )
+            self._site.repositories.remove(repo)
+            return delivery
+
     def advance(self, seconds: float) -> None:
         """Move the clock of tokens, rate limits and timestamps. JWTs go by real time."""
         self._site.clock.ahead += seconds
@@ -127,3 +159,8 @@ class StandInGitHub:
         """Send what was held, in order, and wait until every delivery so far is answered."""
         with self._site.change():
             self._site.webhooks.release()
+
+    def _announce(self, event: str, action: str, user: str, **parts: object) -> Delivery:
+        site = self._site
+        common = {"installation": shapes.installation(site), "sender": shapes.user(site, user)}
+        return site.webhooks.send(event, {"action": action, **parts, **common})

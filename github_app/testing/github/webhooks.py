@@ -31,7 +31,8 @@ class Delivery:
 
 
 class Webhooks:
-    def __init__(self) -> None:
+    def __init__(self, enterprise_host: str | None) -> None:
+        self._enterprise_host = enterprise_host
         self.url: str | None = None
         self.secret = secrets.token_hex(20)
         self.deliveries: list[Delivery] = []
@@ -41,9 +42,11 @@ class Webhooks:
         limits = httpx.Limits(max_keepalive_connections=0)
         self._client = httpx.Client(timeout=_TIMEOUT_SECONDS, trust_env=False, limits=limits)
 
-    def send(self, event: str, payload: Json) -> Delivery:
+    def send(self, event: str, payload: Json, wanted: bool = True) -> Delivery:
+        """An event that is not `wanted` is neither sent nor recorded."""
         body = json.dumps(payload, ensure_ascii=False).encode()
-        return self._add(Delivery(str(uuid.uuid4()), event, body))
+        delivery = Delivery(str(uuid.uuid4()), event, body)
+        return self._add(delivery) if wanted else delivery
 
     def send_again(self, delivery: Delivery) -> Delivery:
         return self._add(replace(delivery, status=None))
@@ -86,6 +89,8 @@ class Webhooks:
             "X-GitHub-Hook-Installation-Target-Type": "integration",
             "X-Hub-Signature-256": f"sha256={signature}",
         }
+        if self._enterprise_host:
+            headers["X-GitHub-Enterprise-Host"] = self._enterprise_host
         try:
             answer = self._client.post(url, content=delivery.body, headers=headers)
         except httpx.TransportError:

@@ -1,9 +1,9 @@
-"""The App, its tokens, users, and the repository with its refs and collaborators."""
+"""The App, its tokens, users, teams, and the repository with its rules and collaborators."""
 
 from github_app.testing.github import shapes
 from github_app.testing.github.auth import INSTALLATION_ID
 from github_app.testing.github.clock import stamp
-from github_app.testing.github.errors import Refusal, found
+from github_app.testing.github.errors import Refusal
 from github_app.testing.github.repository import PERMISSION_OF_ROLE
 from github_app.testing.github.rest.routing import Call, Reply, route
 
@@ -18,7 +18,7 @@ def get_app(call: Call) -> Reply:
     body="AppInstallationsInstallationIdAccessTokensPostBody",
 )
 def mint_token(call: Call) -> Reply:
-    if call.id != INSTALLATION_ID:
+    if call.id != INSTALLATION_ID or call.site.installation.deleted:
         raise Refusal(404, "Not Found")
     ids = {repo.name.lower(): repo.id for repo in call.site.repositories}
     wanted = {ids.get(name.lower(), 0) for name in call.body.get("repositories", [])}
@@ -54,14 +54,20 @@ def get_permission(call: Call) -> Reply:
     return Reply({"permission": PERMISSION_OF_ROLE[role], "role_name": role, "user": user})
 
 
-@route("GET {repo}/git/ref/{ref}", "contents=read")
-def get_ref(call: Call) -> Reply:
-    name = call.parts["ref"]
-    sha = found(sha for ref, sha in call.repo.git.refs("refs/").items() if ref == name)
-    url = f"{call.repo.url}/git"
-    target = {"type": "commit", "sha": sha, "url": f"{url}/commits/{sha}"}
-    ref = f"refs/{name}"
-    return Reply({"ref": ref, "node_id": f"REF_{name}", "url": f"{url}/{ref}", "object": target})
+@route("GET /orgs/{org}/teams/{slug}/memberships/{login}", "members=read")
+def get_membership(call: Call) -> Reply:
+    team = f"{call.parts['org']}/{call.parts['slug']}".lower()
+    if team not in call.site.teams_of(call.parts["login"]):
+        raise Refusal(404, "Not Found")
+    url = f"{call.site.api_url}{call.exchange.path}"
+    return Reply({"url": url, "role": "member", "state": "active"})
+
+
+@route("GET {repo}/rules/branches/{ref}", "metadata=read")
+def list_branch_rules(call: Call) -> Reply:
+    source = {"ruleset_source_type": "Repository", "ruleset_source": call.repo.full_name}
+    rules = ["required_signatures"] if call.repo.requires_signatures else []
+    return call.page(rules, lambda rule: {"type": rule, "ruleset_id": 1, **source})
 
 
 def _login(call: Call) -> str:

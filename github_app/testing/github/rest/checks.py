@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from github_app.testing.github import shapes
+from github_app.testing.github import check_shapes
 from github_app.testing.github.auth import APP_ID
 from github_app.testing.github.clock import stamp
-from github_app.testing.github.errors import Json, Refusal, Violation, found
+from github_app.testing.github.errors import Json, Violation, found
 from github_app.testing.github.records import CheckRun
 from github_app.testing.github.rest.routing import Call, Reply, route
 
@@ -17,14 +17,14 @@ from github_app.testing.github.rest.routing import Call, Reply, route
 )
 def create_check_run(call: Call) -> Reply:
     sha, site = call.body["head_sha"], call.site
-    if _commit(call, sha) != sha:
+    if call.commit(sha) != sha:
         raise Violation(422, "Validation Failed", "head_sha must be a full SHA")
     run = CheckRun(
         id=site.next_id(), name=call.body["name"], head_sha=sha, started_at=site.clock.stamp()
     )
     _apply(call, run)
     call.repo.check_runs.append(run)
-    return Reply(shapes.check_run(call.repo, run), 201)
+    return Reply(check_shapes.check_run(call.repo, run), 201)
 
 
 @route(
@@ -34,43 +34,38 @@ def create_check_run(call: Call) -> Reply:
     "ReposOwnerRepoCheckRunsCheckRunIdPatchBodyAnyof1",
 )
 def update_check_run(call: Call) -> Reply:
-    _apply(call, _run(call))
+    run = _run(call)
+    if run.app:
+        raise Violation(403, "A check run can only be modified by the App that created it")
+    _apply(call, run)
     return get_check_run(call)
 
 
 @route("GET {repo}/check-runs/{id}", "checks=read")
 def get_check_run(call: Call) -> Reply:
-    return Reply(shapes.check_run(call.repo, _run(call)))
+    return Reply(check_shapes.check_run(call.repo, _run(call)))
 
 
 @route(
     "GET {repo}/commits/{ref}/check-runs", "checks=read", query="check_name status filter app_id"
 )
 def list_check_runs(call: Call) -> Reply:
-    sha, query = _commit(call, call.parts["ref"]), call.query
+    sha, query = call.commit(call.parts["ref"]), call.query
     runs = [run for run in call.repo.check_runs if run.head_sha == sha]
     if query.get("filter", "latest") == "latest":
-        runs = list({run.name: run for run in runs}.values())
+        runs = list({(run.app, run.name): run for run in runs}.values())
     runs = [
         run
         for run in sorted(runs, key=lambda run: -run.id)
         if query.get("check_name") in (None, run.name)
         and query.get("status") in (None, run.status)
-        and query.get("app_id") in (None, str(APP_ID))
+        and query.get("app_id") in (None, str(check_shapes.ACTIONS_APP_ID if run.app else APP_ID))
     ]
-    reply = call.page(runs, lambda run: shapes.check_run(call.repo, run))
-    reply.body = {"total_count": len(runs), "check_runs": reply.body}
-    return reply
+    return call.page(runs, lambda run: check_shapes.check_run(call.repo, run), "check_runs")
 
 
 def _run(call: Call) -> CheckRun:
     return found(run for run in call.repo.check_runs if run.id == call.id)
-
-
-def _commit(call: Call, ref: str) -> str:
-    if sha := call.repo.git.resolve(ref):
-        return sha
-    raise Refusal(422, f"No commit found for SHA: {ref}")
 
 
 def _problem(body: Json) -> str | None:

@@ -100,6 +100,12 @@ def react(call: Call, comment: Comment) -> Reply:
     return Reply(shapes.reaction(call.site, comment, content), 201 if is_new else 200)
 
 
+@route("GET {repo}/labels", _READ)
+def list_repository_labels(call: Call) -> Reply:
+    names = sorted(call.repo.labels, key=str.lower)
+    return call.page(names, lambda name: shapes.label(call.repo, name))
+
+
 @route("GET {repo}/issues/{number}/labels", _READ)
 def list_labels(call: Call) -> Reply:
     return call.page(call.issue.labels, lambda name: shapes.label(call.repo, name))

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 
-from github_app.testing.github import schemas, shapes
+from github_app.testing.github import hunks, schemas, shapes
 from github_app.testing.github.auth import BOT_LOGIN
 from github_app.testing.github.errors import Violation, found
+from github_app.testing.github.pulls import Pull
 from github_app.testing.github.records import Review, ReviewComment
 from github_app.testing.github.rest.issues import react
 from github_app.testing.github.rest.routing import Call, Reply, route
 
 _READ = "pull_requests=read"
 _WRITE = "pull_requests=write"
+_MAX_FILES = 3000
 _STATES = {"APPROVE": "approved", "REQUEST_CHANGES": "changes_requested", "COMMENT": "commented"}
 
 
@@ -37,7 +39,7 @@ def list_pulls(call: Call) -> Reply:
         pull
         for pull in reversed(call.repo.pulls)
         if call.in_state(pull)
-        and head in (None, f"{call.repo.owner}:{pull.head_ref}")
+        and head in (None, pull.head_label)
         and call.query.get("base") in (None, pull.base_ref)
     ]
     return call.page(pulls, shapes.pull_summary)
@@ -57,6 +59,21 @@ def update_pull(call: Call) -> Reply:
         (pull.close if body["state"] == "closed" else pull.reopen)(BOT_LOGIN)
     pull.edit(body.get("title"), body.get("body"), BOT_LOGIN)
     return Reply(shapes.pull(pull))
+
+
+@route("GET {repo}/pulls/{number}/files", _READ)
+def list_files(call: Call) -> Reply:
+    pull = call.pull
+    changes = list(hunks.changes(call.repo.git, pull.base_sha, pull.head_sha).values())
+    return call.page(changes[:_MAX_FILES], lambda change: shapes.changed_file(pull, change))
+
+
+@route("GET {repo}/commits/{sha}/pulls", _READ)
+def list_pulls_of_commit(call: Call) -> Reply:
+    """Like GitHub, this misses an open pull request from a fork, and one closed unmerged."""
+    pulls = call.repo.pulls_with(call.commit(call.parts["sha"]))
+    shown = [pull for pull in pulls if pull.merged_by or (pull.state == "open" and not pull.fork)]
+    return call.page(shown, shapes.pull_summary)
 
 
 @route("GET {repo}/pulls/{number}/reviews", _READ)
@@ -109,8 +126,23 @@ def reply(call: Call) -> Reply:
     "ReposOwnerRepoPullsCommentsCommentIdReactionsPostBody",
 )
 def react_to_review_comment(call: Call) -> Reply:
-    comments = (c for pull in call.repo.pulls for c in pull.review_comments if c.id == call.id)
-    return react(call, found(comments))
+    return react(call, _comment(call)[1])
+
+
+@route("GET {repo}/pulls/comments/{id}", _READ)
+def get_review_comment(call: Call) -> Reply:
+    return Reply(shapes.review_comment(*_comment(call)))
+
+
+@route("PATCH {repo}/pulls/comments/{id}", _WRITE, "ReposOwnerRepoPullsCommentsCommentIdPatchBody")
+def edit_review_comment(call: Call) -> Reply:
+    pull, comment = _comment(call)
+    pull.edit_review_comment(comment, schemas.check_filled("body", call.body["body"]), BOT_LOGIN)
+    return Reply(shapes.review_comment(pull, comment))
+
+
+def _comment(call: Call) -> tuple[Pull, ReviewComment]:
+    return found((p, c) for p in call.repo.pulls for c in p.review_comments if c.id == call.id)
 
 
 def _review(call: Call) -> Review:

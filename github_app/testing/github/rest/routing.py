@@ -10,7 +10,7 @@ from urllib.parse import quote, urlencode
 
 from github_app.testing.github.auth import Grant
 from github_app.testing.github.clock import stamp
-from github_app.testing.github.errors import Json, Violation, found
+from github_app.testing.github.errors import Json, Refusal, Violation, found
 from github_app.testing.github.issues import Issue
 from github_app.testing.github.pulls import Pull
 from github_app.testing.github.repository import Repository
@@ -20,7 +20,9 @@ from github_app.testing.github.traffic import Exchange
 T = TypeVar("T")
 
 _REPOSITORY = r"/(?:repos/(?P<repo>[^/]+/[^/]+)|repositories/(?P<repo_id>\d+))"
-_PARTS = {"number": r"\d+", "id": r"\d+", "login": "[^/]+", "ref": ".+", "name": ".+"}
+_PARTS = {"number": r"\d+", "id": r"\d+", "ref": ".+", "name": ".+"} | dict.fromkeys(
+    ("login", "org", "slug", "sha"), "[^/]+"
+)
 
 
 @dataclass
@@ -63,6 +65,11 @@ class Call:
     def pull(self) -> Pull:
         return found(p for p in self.repo.pulls if p is self.issue)
 
+    def commit(self, ref: str) -> str:
+        if sha := self.repo.git.resolve(ref):
+            return sha
+        raise Refusal(422, f"No commit found for SHA: {ref}")
+
     def in_state(self, thread: Issue) -> bool:
         return self.query.get("state", "open") in ("all", thread.state)
 
@@ -75,18 +82,20 @@ class Call:
         except ValueError as error:
             raise Violation(422, "Validation Failed", f"since: {error}") from error
 
-    def page(self, items: Sequence[T], shape: Callable[[T], Json]) -> Reply:
+    def page(self, items: Sequence[T], shape: Callable[[T], Json], key: str = "") -> Reply:
+        """With a `key` the list is put under it, beside `total_count`."""
         size, number = min(self._count("per_page", 30), 100), self._count("page", 1)
         last = max(1, -(-len(items) // size))
         pages = {"prev": number - 1, "first": 1} if number > 1 else {}
         pages |= {"next": number + 1, "last": last} if number < last else {}
         path = quote(re.sub(f"^{_REPOSITORY}", f"/repositories/{self.repo.id}", self.exchange.path))
         link = ", ".join(
-            f'<{self.site.url}{path}?{urlencode({**self.query, "page": page})}>; rel="{rel}"'
+            f'<{self.site.api_url}{path}?{urlencode({**self.query, "page": page})}>; rel="{rel}"'
             for rel, page in pages.items()
         )
         shown = [shape(item) for item in items[(number - 1) * size : number * size]]
-        return Reply(shown, headers={"Link": link} if link else {})
+        body = {"total_count": len(items), key: shown} if key else shown
+        return Reply(body, headers={"Link": link} if link else {})
 
     def _count(self, name: str, default: int) -> int:
         text = self.query.get(name, "")
