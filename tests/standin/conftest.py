@@ -34,6 +34,10 @@ def mint(gh, **scope):
     return request_token(gh, **scope).json()["token"]
 
 
+def events(deliveries):
+    return [f"{delivery.event}.{delivery.payload['action']}" for delivery in deliveries]
+
+
 def git(directory, *args):
     identity = ["-c", "user.name=maintainer", "-c", "user.email=maintainer@example.invalid"]
     command = ["git", *identity, "-c", "http.proxy=", "-c", "core.askPass=true", *args]

@@ -4,11 +4,7 @@ import pytest
 from githubkit import webhooks
 
 from github_app.testing.github import Refusal
-from tests.standin.conftest import REPO
-
-
-def events(deliveries):
-    return [f"{delivery.event}.{delivery.payload['action']}" for delivery in deliveries]
+from tests.standin.conftest import REPO, events
 
 
 def test_a_comment_returns_after_its_signed_delivery_is_answered(gh, issue, received):
