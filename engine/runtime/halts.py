@@ -27,6 +27,12 @@ _SHARED = ("interrupted", "unavailable", "budget_exceeded")
 LIMITED = ("stale_context", "verification_failed", "bad_result")
 MAX_RETRIES = 5
 
+PROTECTED = "protected_paths"  # the key of a `publish_refused` halt whose retry does more
+_UNPROTECT = (
+    "leave out just those changes, test again and push the rest; with text after it, send the "
+    "work back to the agent instead"
+)
+
 ANSWER = "answer"  # the one choice of an agent's question
 # The host's answer to a gate whose commit is no longer the head: test again, then ask again.
 REFRESH = "(refresh)"
@@ -61,6 +67,8 @@ def _ways_out_of(wait: Wait, retries: int) -> dict[str, str]:
     if code is None:
         return dict(wait.opened.choices)
     _, retry, accept = _HALTS[code]
+    if wait.opened.key == PROTECTED:
+        retry = _UNPROTECT
     if code in LIMITED:
         retry = f"{retry} (retry {retries + 1} of {MAX_RETRIES})" if retries < MAX_RETRIES else ""
     ways = {

@@ -1,31 +1,62 @@
 """Puts a run's tree on a remote branch: only forwards, once, and never over a person's work."""
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Protocol
 
 from engine.retries import retrying
 from engine.runtime import events as ev
 from engine.runtime.context import Context
 from engine.runtime.signals import Halt, Retest
+from engine.workspace import changes
 from engine.workspace.mirror import PushRefused, Remote
 
 _INTENT = "push"
 
 
-async def publish(
-    context: Context, remote: Remote, branch: str, message: str, author: tuple[str, str]
-) -> bool:
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A commit that is yet to be made."""
+
+    context: Context
+    tree: str
+    parents: list[str]
+    start: str  # a commit with the parents' files, so without the run's own changes
+    branch_exists: bool
+
+    async def intend(self, commit: str) -> None:
+        """Put on record that the branch is about to move to `commit`."""
+        intent = {"commit": commit, "tree": self.tree, "parents": self.parents}
+        self.context.note(_INTENT, intent, lasting=True)
+        await self.context.flush()
+
+
+class Delivery(Protocol):
+    """The host's way to a branch."""
+
+    branch: str
+    remote: Remote
+
+    async def admit(self, draft: Draft) -> None:
+        """Raises a signal unless the draft may be pushed now."""
+
+    async def deliver(self, draft: Draft) -> None:
+        """Make the commit, call `intend`, and move the branch. The mirror then has the commit."""
+
+
+async def publish(context: Context, delivery: Delivery) -> bool:
     """Commit and push what is unpublished. Returns whether the run has anything on the branch.
 
     Commits that others have added are merged in first, and then this raises `Retest`.
     """
-    return await retrying(lambda: _attempt(context, remote, branch, message, author))
+    try:
+        return await retrying(lambda: _attempt(context, delivery))
+    except PushRefused as refusal:
+        raise Halt("publish_refused", str(refusal)) from None
 
 
-async def _attempt(
-    context: Context, remote: Remote, branch: str, message: str, author: tuple[str, str]
-) -> bool:
-    run, site = context.run, context.site
+async def _attempt(context: Context, delivery: Delivery) -> bool:
+    run, site, remote, branch = context.run, context.site, delivery.remote, delivery.branch
     state, mirror = run.state, run.mirror
     async with site.alone():
         found = await mirror.fetch(remote, f"refs/heads/{branch}")
@@ -35,40 +66,48 @@ async def _attempt(
             await merge_pushed(context, branch, found)
             if (await site.checkpoint()).tree != before or not _checked(context, before):
                 raise Retest
-        tree = (await site.checkpoint()).tree
-        if tree != state.head_tree:
-            assert state.head
-            parents = [state.head, *state.merged]
-            commit = await mirror.commit(tree, parents, message, author)
-            await mirror.pin(f"{state.id}/published", commit)
-            intent = {"commit": commit, "tree": tree, "parents": parents}
-            context.note(_INTENT, intent, lasting=True)
-            await context.flush()
-            await _push(context, remote, branch, commit)
-            await _record(context, branch, intent)
+        checkpoint = await site.checkpoint()
+        parents = await _parents(context, remote, checkpoint.commit)
+        if len(parents) > 1 or checkpoint.tree != await mirror.tree_of(parents[0]):
+            start = await changes.inherited(mirror, parents)
+            draft = Draft(context, checkpoint.tree, parents, start, found is not None)
+            await delivery.admit(draft)
+            await delivery.deliver(draft)
+            await _record(context, branch, context.step.notes[_INTENT])
         elif state.published and not found:  # the branch was deleted meanwhile
-            await _push(context, remote, branch, state.published[-1].commit)
+            await mirror.push(remote, state.published[-1].commit, branch)
     return bool(state.published)
 
 
-async def _push(context: Context, remote: Remote, branch: str, commit: str) -> None:
-    try:
-        await context.run.mirror.push(remote, commit, branch)
-    except PushRefused as refusal:
-        raise Halt("publish_refused", str(refusal)) from None
+async def _parents(context: Context, remote: Remote, work: str) -> list[str]:
+    """The run's head, and what the engine or a node has merged from the base branch."""
+    state, mirror = context.run.state, context.run.mirror
+    assert state.head
+    parents = [state.head, *state.merged]
+    committed = (await mirror.git("rev-list", "-2", work, "--not", *parents)).line().split()
+    if len(committed) > 1 and (base_branch := state.created.base_branch):
+        tip = await mirror.fetch(remote, f"refs/heads/{base_branch}")
+        parents = await changes.with_merged(mirror, parents, work, tip)
+    if len(parents) == 1:
+        return parents
+    needed = (await mirror.git("merge-base", "--independent", *parents)).line().split()
+    return [parent for parent in dict.fromkeys(parents) if parent in needed]
 
 
 async def _record(context: Context, branch: str, intent: Mapping[str, Any]) -> None:
+    await context.run.mirror.pin(f"{context.run.state.id}/published", intent["commit"])
     await context.site.workspace.adopt(intent["commit"])
     context.record(ev.Published, branch=branch, **intent)
 
 
 async def _recover(context: Context, branch: str, found: str | None) -> None:
     """A push may have landed although its answer, or the process, was lost."""
-    intent = context.step.notes.get(_INTENT)
+    intent, mirror = context.step.notes.get(_INTENT), context.run.mirror
     if not intent or any(done.commit == intent["commit"] for done in context.run.state.published):
         return
-    if found and await context.run.mirror.is_ancestor(intent["commit"], found):
+    # A commit that the host made elsewhere is in the mirror only if it has landed.
+    is_here = not (await mirror.git("cat-file", "-e", intent["commit"])).code
+    if found and is_here and await mirror.is_ancestor(intent["commit"], found):
         await _record(context, branch, intent)
 
 

@@ -46,6 +46,17 @@ def send_back(context: Context, to: str, reason: str, limit: int) -> SendBack:
     return SendBack(step.path, context.scope.path_of(to), reason, step.now.guidance)
 
 
+def maker(context: Context) -> str | None:
+    """The id of the last node above this one in whose work an agent may have changed files."""
+    state, scope, nodes = context.run.state, context.scope, context.scope.graph.nodes
+    above = _reach(context.node.depends_on, lambda node_id: nodes[node_id].depends_on)
+    steps = {node_id: state.step(scope.path_of(node_id)) for node_id in above}
+    # One that was sent back and then only talked is still the maker.
+    writers = [i for i, step in steps.items() if step.now.writes or step.now.number > 1]
+    agents = [i for i in writers if any(s.now.session for s in _current_within(state, steps[i]))]
+    return max(agents, key=lambda i: (steps[i].now.writes > 0, steps[i].ended_seq), default=None)
+
+
 async def apply(run: Run, scope: Scope, reworks: Mapping[str, Rework]) -> None:
     """Record the reworks that reached `scope` from its nodes, or pass one outwards."""
     sent: dict[str, dict[str, SendBack]] = defaultdict(dict)  # by target, then by sender

@@ -33,8 +33,14 @@ _GIT_REQUESTS = {
 
 class Gateway:
     def __init__(
-        self, forge: Forge, permissions: Mapping[str, str], mirror: Mirror, sandbox: ResidentSandbox
+        self,
+        forge: Forge,
+        permissions: Mapping[str, str],
+        mirror: Mirror,
+        sandbox: ResidentSandbox,
+        check_push: push_rules.PushCheck | None,
     ) -> None:
+        self._check_push = check_push
         self._forge = forge
         self._permissions = permissions
         self._mirror = mirror
@@ -139,7 +145,7 @@ class Gateway:
                 push_rules.check_refs(push, self._forge)
                 with pack.open("wb") as target:
                     await asyncio.to_thread(shutil.copyfileobj, source, target)
-                await push_rules.check_fast_forward(push, pack, self._mirror, remote)
+                await push_rules.check_commits(push, pack, self._mirror, remote, self._check_push)
             except Refused as refusal:
                 self._sandbox.refuse(str(refusal))
                 report = push.report(str(refusal))

@@ -83,7 +83,8 @@ class Mirror:
 
     async def remote_head(self, remote: Remote, branch: str) -> str | None:
         ref = checked_ref(f"refs/heads/{branch}")
-        lines = (await self._call(remote, ["ls-remote", "--heads"], ref)).line().split("\n")
+        listed = (await self._call(remote, ["ls-remote", "--heads"], ref)).checked()
+        lines = os.fsdecode(listed).split("\n")  # a name can end with a space that is not ASCII
         return next((line.split("\t")[0] for line in lines if line.endswith(f"\t{ref}")), None)
 
     async def push(self, remote: Remote, commit: str, branch: str) -> None:

@@ -13,6 +13,7 @@ from engine.workspace.addresses import Hosts, Refused
 from engine.workspace.forge import Forge, Names
 from engine.workspace.git import quoted
 from engine.workspace.mirror import Mirror
+from engine.workspace.push_rules import PushCheck
 from engine.workspace.sandbox import ResidentSandbox
 
 if TYPE_CHECKING:
@@ -66,7 +67,9 @@ class Proxy:
         hosts: Hosts,
         forge: Forge | None,
         mirror: Mirror,
+        check_push: PushCheck | None,
     ) -> None:
+        self._check_push = check_push
         self._sandbox = sandbox
         self._rights = rights
         self._hosts = hosts
@@ -174,5 +177,7 @@ class Proxy:
             from engine.workspace.gateway import Gateway
 
             permissions = dict(self._rights.permissions)
-            self._gateway = Gateway(self._forge, permissions, self._mirror, self._sandbox)
+            self._gateway = Gateway(
+                self._forge, permissions, self._mirror, self._sandbox, self._check_push
+            )
         return self._gateway

@@ -1,9 +1,10 @@
 """Reads the commands at the start of a `git push` request, and decides on them."""
 
 import re
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, TypeAlias
 
 from engine.workspace.addresses import Refused
 from engine.workspace.forge import Forge
@@ -15,6 +16,9 @@ _MAX_LINES = 200
 _COMMAND = re.compile(rb"([0-9a-f]{40}) ([0-9a-f]{40}) (refs/[^\x00-\x20]+)(?:\0(.*))?\n?")
 _SHALLOW = re.compile(rb"shallow [0-9a-f]{40}\n?")
 _UNREADABLE = "The sandbox's proxy takes only a plain `git push`: unsigned, with no push options."
+
+# Raises `Refused` unless a branch may go from one commit (None if it is new) to another.
+PushCheck: TypeAlias = Callable[[Remote, str | None, str], Awaitable[None]]
 
 
 class Update(NamedTuple):
@@ -64,22 +68,26 @@ def check_refs(push: Push, forge: Forge) -> None:
             raise Refused(f"A run cannot push to {ref}. Push to a branch named archon/<name>.")
 
 
-async def check_fast_forward(push: Push, pack: Path, mirror: Mirror, remote: Remote) -> None:
+async def check_commits(
+    push: Push, pack: Path, mirror: Mirror, remote: Remote, check: PushCheck | None
+) -> None:
     """The remote moves a ref only from the commit that the command names, so this is enough."""
     moves = [update for update in push.updates if update.old != _ZERO]
-    if not moves:
+    if not push.updates:  # before a large push, git tries its credentials with an empty one
         return
     try:
         # The pack leaves out what the remote has, so the mirror must catch up first.
         for ref in ("HEAD", *(move.ref for move in moves)):
             await mirror.fetch(remote, ref)
         await mirror.receive(pack)
-        for old, new, ref in moves:
-            if not await mirror.is_ancestor(old, new):
+        for old, new, ref in push.updates:
+            if old != _ZERO and not await mirror.is_ancestor(old, new):
                 raise Refused(f"A run cannot force-push to {ref}. Add a commit on top instead.")
+            if check:
+                await check(remote, None if old == _ZERO else old, new)
     except GitError as error:
         cause = " ".join(str(error).split())[:300]
-        raise Refused(f"The push could not be shown to be a fast-forward: {cause}") from None
+        raise Refused(f"The push could not be checked: {cause}") from None
 
 
 def _is_valid(ref: str) -> bool:

@@ -55,6 +55,11 @@ _UNSAVED = """
 test -z "$(git status --porcelain; git rev-list -1 HEAD --not --remotes --tags)" ||
 printf '%s\\0' "$displaypath"
 """
+_FILLED = """
+for p; do
+    [ -e "$p/.git" ] || [ -z "$(ls -A "./$p" 2>/dev/null)" ] || printf '%s\\0' "$p"
+done
+"""
 _COPY = 'mkdir -p "${1%/*}" && cat > "$1" && chmod "$2" "$1"'
 _TIMEOUT = 120
 
@@ -150,7 +155,11 @@ class PrivateRepository:
         if not os.path.lexists(self.layout.worktree / ".gitmodules"):
             return []
         script = 'git submodule foreach --quiet --recursive "$1" 2>/dev/null'
-        return split(await self._shell(script, _UNSAVED) or b"")
+        edited = split(await self._shell(script, _UNSAVED) or b"")
+        # `foreach` passes over one that was never fetched, but a node can still write in it.
+        links = split(await self._shell(f"{_GIT} ls-files -sz | grep -az ^160000") or b"")
+        paths = [link.partition("\t")[2] for link in links]
+        return edited + split(await self._shell(_FILLED, *paths) or b"")
 
     @property
     def _ref(self) -> str:

@@ -20,6 +20,7 @@ from engine.workspace.forge import Forge
 from engine.workspace.layout import Layout
 from engine.workspace.mirror import Mirror
 from engine.workspace.proxy import Proxy, client_environment, client_files
+from engine.workspace.push_rules import PushCheck
 from engine.workspace.sandbox import Confinement, ResidentSandbox, launch
 
 _Key = tuple[bool, Rights | None]  # for setup or not; the keeper has no rights
@@ -51,6 +52,7 @@ class Sandboxes:
         mirror: Mirror,
         on_write: Callable[[str], None],
     ) -> None:
+        self.check_push: PushCheck | None = None
         self._forge = forge
         self._mirror = mirror
         self._layout = layout
@@ -114,7 +116,8 @@ class Sandboxes:
         sandbox = await self._start(stack, mounts, client_environment(self._forge))
         hosts = Hosts(self._isolation.private_hosts, self._isolation.allowed_hosts)
         held = tuple(each for each in rights.permissions if self._isolation.allows(*each))
-        proxy = Proxy(sandbox, replace(rights, permissions=held), hosts, self._forge, self._mirror)
+        rights = replace(rights, permissions=held)
+        proxy = Proxy(sandbox, rights, hosts, self._forge, self._mirror, self.check_push)
         stack.push_async_callback(proxy.close)
         await proxy.start()
         return sandbox

@@ -17,6 +17,7 @@ from engine.workspace.git import checked_ref, in_thread
 from engine.workspace.keeper import SUBJECT, Keeper
 from engine.workspace.layout import Layout
 from engine.workspace.mirror import Mirror, Remote
+from engine.workspace.push_rules import PushCheck
 from engine.workspace.records import Records
 from engine.workspace.repository import PrivateRepository
 from engine.workspace.sandboxes import Isolation, Sandboxes
@@ -63,6 +64,7 @@ class Workspace:
         self._mirror = mirror or Mirror(self._layout.directory / "mirror.git")
         self._records = Records(self._layout.directory)
         self._sandboxes = Sandboxes(self._layout, isolation, forge, self._mirror, self._note_write)
+        self._sandboxes.check_push = parent._sandboxes.check_push if parent else None
         self._repository = None
         if checkout is None:
             if mirror is None or base is None:
@@ -85,6 +87,10 @@ class Workspace:
     @property
     def places(self) -> Places:
         return self._layout.places
+
+    def check_pushes(self, check: PushCheck) -> None:
+        """Have `check` judge each `git push` of a node, children's included. Call it first."""
+        self._sandboxes.check_push = check
 
     async def open(self, restore: Checkpoint | None = None) -> None:
         """Reuse the directory if it is whole, else build it from the base and `restore`."""
