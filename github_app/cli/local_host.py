@@ -11,13 +11,14 @@ from engine.runtime import events as ev
 from engine.runtime.context import Context, Runner
 from engine.runtime.host import Host
 from engine.runtime.run import Run
+from engine.runtime.signals import NodeFailed
 from engine.runtime.state import RunState
 from engine.service import Engine
 from github_app.cli import local_sources, progress
 from github_app.cli.common import say
 from github_app.cli.project import Project
 from github_app.cli.user_forge import UserForge
-from github_app.dialect import DIALECT
+from github_app.dialect import DIALECT, READING
 from github_app.settings import Settings
 
 
@@ -90,6 +91,11 @@ class LocalHost(Host):
     async def _describe_action(self, context: Context, work: Extension) -> ev.NodeOutput:
         """A local run sends nothing to GitHub. It prints what the App would send."""
         settings = context.render_all(work.settings)
+        if settings["action"] in READING:
+            raise NodeFailed(
+                f"`{settings['action']}` reads from GitHub, which a local run does not. Comment "
+                f"`/archon {context.run.state.created.workflow}` there instead."
+            )
         given = {key: value for key, value in settings.items() if value not in ("", [])}
         self.tell(f"On GitHub, `{context.step.path}` would send: {json.dumps(given, indent=2)}")
         changed = (await context.site.checkpoint()).tree != context.run.state.base_tree

@@ -9,8 +9,13 @@ from engine.runtime.signals import Halt, NodeFailed
 from github_app.dialect import GitHubAction
 from github_app.github.actor import made
 from github_app.github.client import GitHub, GitHubError
+from github_app.github.failed_jobs import JobReader
+from github_app.github.labels import Labeller
+from github_app.github.merging import Merger
 from github_app.github.publishing import Publisher
-from github_app.github.repository import Object, marker
+from github_app.github.repository import Object
+from github_app.github.reviewing import Reviewer
+from github_app.github.threads import Answerer
 from github_app.origin import conversation
 from github_app.reporting import text
 
@@ -27,29 +32,21 @@ async def run(github: GitHub, context: Context, work: Extension) -> ev.NodeOutpu
         raise Halt("unavailable" if error.transient else "publish_refused", str(error)) from None
 
 
-class _Actor(Publisher):
+class _Actor(Publisher, Reviewer, Answerer, JobReader, Labeller, Merger):
     async def comment(self) -> Object:
         body, number = self._body(), conversation(self._state)
         number = self._context.step.notes.get("thread", number)
         self._context.note("thread", number, lasting=True)
         await self._context.flush()
+        thread = self._origin.review_thread if number == self._origin.number else None
+        if thread and (found := await self._reply_once(number, thread, self._mark, body)):
+            return {"url": found["html_url"]}
         found = await self._repository.comment_once(
             number, self._mark, body, self._state.created_at
         )
         if found["body"] != self._mark + body:
             await self._repository.edit_comment(found["id"], self._mark + body)
         return {"url": found["html_url"]}
-
-    async def review(self) -> Object:
-        """A review is of one commit, so a new commit gets a new review."""
-        mark = marker(self._state.id, "node", self._context.step.path, self._state.head)
-        found = await self._repository.review_once(self._pull_number(), mark, self._body())
-        return {"url": found["html_url"]}
-
-    async def label(self) -> Object:
-        if labels := self._labels():
-            await self._repository.add_labels(conversation(self._state), labels)
-        return {"labels": labels}
 
     async def create_issue(self) -> Object:
         title, body = text.title(self._wanted.title), text.prose(self._wanted.body, 60_000)
@@ -61,11 +58,3 @@ class _Actor(Publisher):
         if (found["title"], found["body"].strip()) != (title, (self._mark + body).strip()):
             await self._repository.edit_issue(found["number"], title=title, body=self._mark + body)
         return made(found)
-
-    def _body(self) -> str:
-        if not self._wanted.body.strip():
-            raise NodeFailed("The `body` is empty.")
-        return text.prose(self._wanted.body, 60_000)
-
-    def _labels(self) -> list[str]:
-        return [name for label in self._wanted.labels if (name := " ".join(label.split()))]

@@ -119,14 +119,29 @@ class Repository:
     def reviews(self, number: int) -> AsyncIterator[Object]:
         return self.pages(f"pulls/{number}/reviews")
 
-    def review_comments(self, number: int) -> AsyncIterator[Object]:
-        return self.pages(f"pulls/{number}/comments")
+    def review_comments(self, number: int, **params: str) -> AsyncIterator[Object]:
+        return self.pages(f"pulls/{number}/comments", **params)
 
-    async def review_once(self, number: int, mark: str, body: str) -> Object:
+    async def reply_once(
+        self, number: int, thread: int, mark: str, body: str, since: float
+    ) -> Object | None:
+        """In the inline thread that starts with the comment `thread`. None if that is deleted."""
+        path = f"pulls/{number}/comments/{thread}/replies"
+        try:
+            return await self.once(
+                lambda: self.marked(self.review_comments(number, since=_timestamp(since)), mark),
+                lambda: self.call("POST", path, body=mark + body),
+            )
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    async def review_once(self, number: int, mark: str, body: str, **fields: Any) -> Object:
         path = f"pulls/{number}/reviews"
         return await self.once(
             lambda: self.marked(self.pages(path), mark),
-            lambda: self.call("POST", path, body=mark + body, event="COMMENT"),
+            lambda: self.call("POST", path, body=mark + body, event="COMMENT", **fields),
         )
 
     # Check runs
@@ -168,6 +183,24 @@ class Repository:
         )
         result: Object = response.json()
         return result
+
+    async def download(self, path: str) -> bytes:
+        url = f"/repos/{self.ref.full_name}/{path}"
+        response = await self.github.request(self.ref.installation_id, self.ref.id, "GET", url)
+        return response.content
+
+    async def query(self, query: str, **variables: Any) -> Object:
+        """The data of a GraphQL query."""
+        url = self.github.api_url.removesuffix("/v3") + "/graphql"
+        body, ref = {"query": query, "variables": variables}, self.ref
+        response = await retrying(
+            lambda: self.github.request(ref.installation_id, ref.id, "POST", url, json=body)
+        )
+        answer: dict[str, Any] = response.json()
+        if errors := answer.get("errors"):
+            status = 429 if errors[0].get("type") == "RATE_LIMITED" else 422
+            raise GitHubError(f"GitHub refused: {errors[0]['message']}", status)
+        return dict(answer["data"])
 
     async def pages(
         self, path: str, key: str | None = None, **params: str

@@ -163,7 +163,7 @@ TAKEN_BY: Mapping[str, tuple[str, ...]] = {
     "always_run": _all_but("include", "workflow"),
     "output_type": _all_but("include"),
     "evidence": _all_but("include"),
-    "output_format": (*AI, "loop", "workflow"),
+    "output_format": (*AI, "loop", "workflow", HOST),
     "retry": (*AI, *SHELL, "judge"),
     "timeout": SHELL,
     "with": ("command", "script", "include", "workflow"),

@@ -1,0 +1,149 @@
+"""The actions that read a pull request's diff and review it. The App only ever comments."""
+
+import asyncio
+import hashlib
+
+from pydantic import BaseModel
+
+from github_app.github import diffs, findings
+from github_app.github.actor import Actor
+from github_app.github.findings import SEVERITIES, Finding, Remark
+from github_app.github.repository import Object, marker
+from github_app.reporting import text
+
+_MOST_INLINE = 30
+_MOST_LISTED = 20
+
+
+class _Report(BaseModel):
+    """One reviewer's output, as a row of `for_each` gives it."""
+
+    findings: list[Finding]
+
+
+class Reviewer(Actor):
+    async def read_diff(self) -> Object:
+        diff = await self._diff()
+        shown = diff.text
+        if diff.left_out:
+            listing = f"{self._context.scope.frame.artifacts}/left-out-of-diff.txt"
+            sandbox = await self._context.sandbox()
+            await sandbox.write(listing, "".join(f"{path}\n" for path in diff.left_out).encode())
+            shown += f"\n\n({_left_out(diff)} They are listed in {listing}.)"
+        return {"count": len(diff.files), "left_out": len(diff.left_out), "text": shown}
+
+    async def review(self) -> Object:
+        """A review is of one commit, so a new commit gets a new review."""
+        number, state = self._pull_number(), self._state
+        mark = marker(state.id, "node", self._context.step.path, state.head)
+        if not self._wanted.findings:
+            found = await self._repository.review_once(number, mark, self._body())
+            return {"url": found["html_url"]}
+        diff = await self._diff()
+        remarks, unfounded = await asyncio.to_thread(findings.check, self._findings(), diff)
+        known = await self._commented_on(number)
+        inline = [remark for remark in remarks if _mark(remark).strip() not in known][:_MOST_INLINE]
+        passed = all(remark.severity != "high" for remark in remarks)
+        parts = [
+            _verdict(passed, remarks),
+            text.prose(self._wanted.body, 20_000),
+            _listed("Also found:", [_entry(r) for r in remarks if r not in inline]),
+            _coverage(diff),
+            _set_aside(unfounded),
+        ]
+        found = await self._repository.review_once(
+            number,
+            mark,
+            "\n\n".join(filter(None, parts)),
+            commit_id=state.head,
+            comments=[_comment(remark) for remark in inline],
+        )
+        return {"passed": passed, "summary": parts[0], "url": found["html_url"]}
+
+    async def _diff(self) -> diffs.Diff:
+        _, tip = await self._base_tip()
+        assert self._state.head
+        return await diffs.read(self._context.run.mirror, tip, self._state.head)
+
+    def _findings(self) -> list[Finding]:
+        given = self._parsed("findings", list[Finding | _Report])
+        lists = (each.findings if isinstance(each, _Report) else [each] for each in given)
+        return [finding for listed in lists for finding in listed]
+
+    async def _commented_on(self, number: int) -> set[str]:
+        """The markers of the App's inline comments, so that a push does not bring them again."""
+        login = await self._repository.github.login()
+        return {
+            comment["body"].partition("\n")[0].strip()
+            async for comment in self._repository.review_comments(number)
+            if (comment["user"] or {}).get("login") == login and comment.get("line")
+        }
+
+
+def _mark(remark: Remark) -> str:
+    spot = remark.spot
+    said = f"{spot.path}\0{spot.side}\0{spot.code}\0{remark.severity}"
+    return marker("finding", hashlib.sha256(said.encode()).hexdigest()[:16])
+
+
+def _comment(remark: Remark) -> Object:
+    spot = remark.spot
+    parts = [
+        f"**{finding.severity.capitalize()} severity.**\n{text.prose(finding.problem, 4000)}"
+        for finding in remark.findings[:5]
+    ]
+    if suggestion := remark.suggestion:
+        parts.append(text.block(suggestion, language="suggestion"))
+    first, last = spot.lines[0].number, spot.lines[-1].number
+    start = {"start_line": first, "start_side": spot.side} if first != last else {}
+    body = _mark(remark) + "\n\n".join(parts)
+    return {"path": spot.path, **start, "line": last, "side": spot.side, "body": body}
+
+
+def _verdict(passed: bool, remarks: list[Remark]) -> str:
+    counts = {name: sum(remark.severity == name for remark in remarks) for name in SEVERITIES}
+    tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
+    found = f"Findings by severity: {tally}." if tally else "There are no findings."
+    if passed:
+        return f"✅ **Nothing of high severity was found.** {found} This is not an approval."
+    return f"❌ **Changes are needed.** {found} `/archon address` works through them."
+
+
+def _left_out(diff: diffs.Diff) -> str:
+    return (
+        f"Left out for lack of room: {len(diff.left_out):,} of {len(diff.files):,} changed files."
+    )
+
+
+def _coverage(diff: diffs.Diff) -> str:
+    if not diff.left_out:
+        return ""
+    paths = _listed("", [text.code(path) for path in diff.left_out])
+    return f"⚠️ **The reviewers were not shown the whole diff.** {_left_out(diff)}\n\n" + _folded(
+        "Files left out", paths
+    )
+
+
+def _set_aside(unfounded: list[Finding]) -> str:
+    entries = [_sentence(finding, finding.line) for finding in unfounded]
+    title = f"Not counted, because the quoted code is not in the diff: {len(entries)}"
+    return _folded(title, _listed("", entries)) if entries else ""
+
+
+def _entry(remark: Remark) -> str:
+    return _sentence(remark.findings[0], remark.spot.lines[0].number)
+
+
+def _sentence(finding: Finding, line: int) -> str:
+    place = text.code(f"{finding.path}:{line}")
+    return f"{place} ({finding.severity}): {text.line(finding.problem, 300)}"
+
+
+def _listed(title: str, entries: list[str]) -> str:
+    rest = len(entries) - _MOST_LISTED
+    shown = [*entries[:_MOST_LISTED], *([f"and {rest:,} more"] if rest > 0 else [])]
+    return "\n- ".join([title, *shown]).strip() if entries else ""
+
+
+def _folded(title: str, content: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{content}\n\n</details>"
