@@ -21,7 +21,7 @@ def test_the_table_of_reports_names_tests_that_exist():
 
     assert rows
     for row in rows:
-        named = re.findall(r"`(\S+\.py)::(\w+)`", row)
+        named = re.findall(r"`([\w/]+\.py)::(\w+)`", row)
         assert named, row
         for path, name in named:
             assert f"def {name}(" in (TESTS / path).read_text(), row
