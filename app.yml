@@ -13,9 +13,17 @@ default_permissions:
   contents: write # fetch, and push a run's branch
   issues: write # comments, reactions and labels
   pull_requests: write # open a pull request and mark it ready
-  checks: write # check runs
+  checks: write # check runs, their buttons and Re-run
+  actions: read # `on.ci_failure`, and the logs that `fix-ci` reads
+  members: read # teams in `approvers`
+  merge_queues: read # checks in a merge queue
 
 default_events:
   - issue_comment
+  - issues
+  - merge_group
+  - pull_request
   - pull_request_review
   - pull_request_review_comment
+  - push
+  - workflow_run

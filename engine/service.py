@@ -22,7 +22,7 @@ from engine.language.sources import Sources
 from engine.language.values import Json
 from engine.runtime import events as ev
 from engine.runtime import halts, journal
-from engine.runtime.driver import Driver, cancellation
+from engine.runtime.driver import FINISH, FOLDER_KEPT, Driver, cancellation
 from engine.runtime.host import Host
 from engine.runtime.journal import Journal
 from engine.runtime.run import Run
@@ -95,6 +95,10 @@ class Engine:
     def catalog(self, sources: Sources) -> Catalog:
         return self._catalogs(sources.to_bytes())[1]
 
+    def frozen_catalog(self, state: RunState) -> Catalog:
+        """The workflows and config that the run began with."""
+        return self._catalogs(self.blobs.read(state.created.sources))[1]
+
     async def create(self, request: Request) -> str:
         """Queue a run. Raises `Invalid` for its files or inputs, and `Held` for its branch."""
         workflow = await asyncio.to_thread(self.catalog(request.sources).load, request.workflow)
@@ -150,7 +154,7 @@ class Engine:
             if answer.key in state.answer_keys:
                 return state
             _require_allowed(state, answer, wait)
-            if halts.cancels(state, answer.verb) and self.owner.is_alive(row.owner):
+            if _stops(state, answer) and self.owner.is_alive(row.owner):
                 await self.database.write(
                     lambda db: runs.request_cancel(db, run_id, answer.model_dump_json())
                 )
@@ -161,7 +165,15 @@ class Engine:
                 await writer.flush()
                 break
         self.host.on_request()
+        # A run that had stopped has taken its last checkpoint, and no driver will tidy up.
+        if state.ended and row.status not in runs.ACTIVE and not self.host.keeps_folders:
+            await self.release_folder(state)
         return state
+
+    async def release_folder(self, state: RunState) -> None:
+        """For a run that has stopped and will not go on."""
+        if not any(notice.text.startswith(FOLDER_KEPT) for notice in state.notices):
+            await self.remove_folder(state.id)
 
     async def claim(self, run_id: str) -> Driver | None:
         """A driver for the run, unless it is not active or another living process has it."""
@@ -228,19 +240,20 @@ class Engine:
         )
 
     def _workspace(self, state: RunState, sources: Path) -> Workspace:
-        created = state.created
+        created, foreign = state.created, self.host.is_foreign(state)
+        directory = self.layout.run(state.id)
         return Workspace(
             name=state.id,
-            directory=self.layout.run(state.id),
+            directory=directory,
             mirror=None if created.checkout else self.mirror(created.project),
             base=created.base,
             branch=created.branch,
             base_branch=created.base_branch,
-            state_dir=self.layout.state(created.project),
+            state_dir=directory / "own-state" if foreign else self.layout.state(created.project),
             sources_dir=sources,
             isolation=replace(self._isolation, enabled=created.sandboxed),
             checkout=Path(created.checkout) if created.checkout else None,
-            forge=self.host.forge(state),
+            forge=None if foreign else self.host.forge(state),
         )
 
 
@@ -251,7 +264,7 @@ def _row_and_state(connection: Connection, run_id: str) -> tuple[runs.RunRow, Ru
 
 
 def _require_allowed(state: RunState, answer: ev.Answer, wait: int | None) -> None:
-    ways, verb = halts.ways_out(state), "cancel" if answer.verb == halts.ABANDON else answer.verb
+    ways, verb = halts.ways_out(state), "cancel" if _stops(state, answer) else answer.verb
     if wait is not None and (state.wait is None or state.wait.id != wait):
         raise Refused(f"Run {state.id} is no longer waiting for that answer.")
     if verb not in ways and not (verb == halts.REFRESH and state.status == "paused"):
@@ -261,8 +274,12 @@ def _require_allowed(state: RunState, answer: ev.Answer, wait: int | None) -> No
         raise Refused("The answer is empty. Write it after `answer`.")
 
 
+def _stops(state: RunState, answer: ev.Answer) -> bool:
+    return answer.verb == FINISH or halts.cancels(state, answer.verb)
+
+
 def _event_for(state: RunState, answer: ev.Answer) -> ev.Event:
-    if halts.cancels(state, answer.verb):
+    if _stops(state, answer):
         return cancellation(answer)
     if state.wait:
         return ev.Answered(wait=state.wait.id, answer=answer)

@@ -41,6 +41,9 @@ class AppHost(Host):
             pull_branch=origin.pull_branch,
         )
 
+    def is_foreign(self, state: RunState) -> bool:
+        return Origin.of(state).fork
+
     def source(self, run: Run, kind: str) -> Source:
         return sources.source(self._github, run, kind)
 

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from engine.runtime.state import RunState
-from github_app.markdown import visible
+from github_app.markdown import legible, visible
 
 PULL_LINK = "pull"
 OUTSIDER_NOTE = "outsider_text"  # the lasting note of a node that hands on an outsider's words
@@ -46,7 +46,7 @@ class Origin(BaseModel, frozen=True):
 
 def issue_text(title: str, body: str | None) -> str:
     """The part of `$CONTEXT` that the evidence `issue` stands for."""
-    return f"{title}\n\n{visible(body) or '(It has no description.)'}"
+    return f"{legible(title)}\n\n{visible(body) or '(It has no description.)'}"
 
 
 def current_title(state: RunState) -> str:

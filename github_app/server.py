@@ -14,12 +14,13 @@ from starlette.routing import Route
 
 from engine.agents.contract import AgentError
 from engine.dispatch.in_process import Dispatcher
+from engine.loops import Ticker
 from engine.store import runs
 from github_app.github.client import GitHub
 from github_app.host import AppHost
-from github_app.intake import webhook
-from github_app.intake.handler import handle
+from github_app.intake import schedules, webhook
 from github_app.intake.inbox import Inbox
+from github_app.intake.router import route
 from github_app.reporting.reporter import Reporter
 from github_app.settings import Settings
 from github_app.wiring import build_engine
@@ -38,7 +39,10 @@ class Server:
         self._dispatcher = Dispatcher(self.engine, settings.max_runs)
         self.reporter = Reporter(self.engine, self.github)
         self._inbox = Inbox(
-            self.engine.database, partial(handle, self.engine, self.github, self.reporter)
+            self.engine.database, partial(route, self.engine, self.github, self.reporter)
+        )
+        self._clock = Ticker(
+            partial(schedules.look, self.engine.database, self._inbox.store), schedules.INTERVAL
         )
         host.wake_reporter = self.reporter.ticker.wake
         host.wake_dispatcher = self._dispatcher.ticker.wake
@@ -88,4 +92,5 @@ class Server:
                     await asyncio.sleep(0.5)
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._inbox.ticker.serve())
+                group.create_task(self._clock.serve())
                 group.create_task(self.reporter.ticker.serve())

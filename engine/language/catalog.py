@@ -11,12 +11,13 @@ from engine.language.collector import collector_paused
 from engine.language.dialect import Dialect
 from engine.language.discovery import Entry, Library
 from engine.language.model import Workflow
-from engine.language.problems import Invalid, Problem, UnknownWorkflow
+from engine.language.problems import Invalid, Problem, UnknownWorkflow, did_you_mean
 from engine.language.report import Report
 from engine.language.sources import Sources
 
 if TYPE_CHECKING:
     from engine.language.config import Config
+    from engine.language.schema.triggers import TriggersSpec
 
 __all__ = ["Catalog", "Dialect", "Entry", "UnknownWorkflow"]
 
@@ -47,6 +48,21 @@ class Catalog:
             raise Invalid(report.errors)
         return workflow
 
+    @cached_property
+    def triggers(self) -> "dict[str, TriggersSpec]":
+        """By workflow, broken ones too, so that a trigger can report their errors.
+
+        A workflow's entry under `on` in the config replaces its own `on`.
+        """
+        from engine.language.schema.triggers import readable_part
+
+        config = self._config[0]
+        given = config.triggers if config else {}
+        own = {
+            entry.name: readable_part(entry.document.root["on"].value) for entry in self.entries()
+        }
+        return {name: given.get(name, spec) for name, spec in own.items()}
+
     def warnings(self, name: str) -> list[Problem]:
         """Raises `UnknownWorkflow`."""
         return self._compile(self._library.find(name))[1].warnings
@@ -67,6 +83,11 @@ class Catalog:
         config, report = None, Report()
         with suppress(Invalid):  # the report gave up, and says why
             config = read_config(self.sources, report)
+            for name in config.triggers:
+                if name not in (names := [entry.name for entry in self.entries()]):
+                    fix = did_you_mean(name, names, "Remove it.")
+                    message = f"`on` names the workflow `{name}`, which does not exist"
+                    report.error(config.places["triggers"][name], message, fix)
         return config, report
 
     @collector_paused()

@@ -8,7 +8,8 @@ from engine.language.document import Place
 from engine.language.model import Budget
 from engine.language.report import Report
 from engine.language.schema.base import BudgetSpec, RightsKeys
-from engine.language.schema.config import ConfigSpec, Preset
+from engine.language.schema.config import ApproversSpec, ConfigSpec, Preset
+from engine.language.schema.triggers import TriggersSpec
 from engine.language.sources import CONFIG_KEYS, Sources, repository_path, shown
 from engine.language.validation import validated
 from engine.language.values import text_of
@@ -25,6 +26,8 @@ class Config:
     init_submodules: bool = True
     setup: str | None = None  # None: the workflow's own; empty: none
     test: str | None = None  # None: not set; empty: there are no tests
+    triggers: Mapping[str, TriggersSpec] = field(default_factory=dict)  # by workflow
+    approvers: ApproversSpec = field(default_factory=ApproversSpec)
     protected_paths: tuple[str, ...] = (".github/", ".archon/")
     hold_push: str = "auto"
     budget: Budget = field(default_factory=Budget)
@@ -32,7 +35,7 @@ class Config:
     provider: str = "claude"
     assistants: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # by provider
     presets: Mapping[str, Preset] = field(default_factory=dict)  # tiers and aliases
-    # Where `setup` and `provider` are written, for errors that show only in a workflow.
+    # Where some keys are written, for errors that show only together with the workflows.
     places: Mapping[str, Place] = field(default_factory=dict, repr=False, compare=False)
 
 
@@ -48,6 +51,7 @@ def read_config(sources: Sources, report: Report) -> Config:
             spec, _ = validated(ConfigSpec, document.root, report, what="the config")
             if spec:
                 _check_paths(spec, document.root, report)
+                _check_approvers(spec, document.root, report)
                 config = _overlaid(config, spec, document.root)
     return config
 
@@ -82,10 +86,13 @@ def _overlaid(config: Config, spec: ConfigSpec, root: Place) -> Config:
         "test": _command(spec.test),
         "protected_paths": None if spec.protected_paths is None else tuple(spec.protected_paths),
         "hold_push": spec.hold_push,
+        "triggers": spec.on,
+        "approvers": spec.approvers,
     }
     given = {name: value for name, value in plain.items() if value is not None}
     places = {
         "setup": root["setup"],
+        "triggers": root["on"],
         "provider": root["assistant" if spec.assistant else "defaultAssistant"],
     }
     assistants = {
@@ -111,6 +118,13 @@ def _overlaid(config: Config, spec: ConfigSpec, root: Place) -> Config:
 
 def _command(written: str | bool | None) -> str | None:
     return None if written is None else str(written or "").strip()
+
+
+def _check_approvers(spec: ConfigSpec, root: Place, report: Report) -> None:
+    rule = spec.approvers
+    if rule and rule.users and not rule.teams and rule.count > len(rule.users):
+        message = f"{rule.count} approvals can never come from {len(rule.users)} user(s)"
+        report.error(root["approvers"]["count"], message, "Lower `count`, or name more users.")
 
 
 def _check_paths(spec: ConfigSpec, root: Place, report: Report) -> None:

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Callable
+from functools import partial
 
 from engine.errors import Superseded
 from engine.language.model import Graph
@@ -20,6 +21,9 @@ from engine.store.blobs import Blobs
 from engine.workspace.contract import Checkpoint
 
 log = logging.getLogger(__name__)
+
+FINISH = "(finish)"  # the host's answer when what the run was for has come about
+FOLDER_KEPT = "The last checkpoint failed, so the run's folder is kept"
 
 
 class Driver:
@@ -102,6 +106,7 @@ class Driver:
         run = self._run = await asyncio.to_thread(self._assemble)
         state, workspace = run.state, run.site.workspace
         workflow = await asyncio.to_thread(run.catalog.load, state.created.workflow)
+        workspace.check_pushes(partial(run.host.check_push, run))
         last = state.checkpoint
         await workspace.open(Checkpoint(**last.model_dump(exclude={"worktree"})) if last else None)
         self._opened = True
@@ -140,7 +145,7 @@ class Driver:
                     self._journal.record(ev.BranchKept(name=name, commit=commit))
             await run.host.stopping(run)
         except (*execution.HALTING, OSError) as error:
-            text = f"The last checkpoint failed, so the run's folder is kept: {error}"
+            text = f"{FOLDER_KEPT}: {error}"
             self._journal.record(ev.Noticed(path="", text=text))
             return False
         if unsaved:
@@ -166,5 +171,7 @@ class Driver:
 
 
 def cancellation(answer: ev.Answer) -> ev.RunEnded:
+    if answer.verb == FINISH:
+        return ev.RunEnded(status="completed", summary=answer.text, answer=answer)
     summary = f"Cancelled by {answer.by}" + (answer.text and f": {answer.text}")
     return ev.RunEnded(status="cancelled", summary=summary, answer=answer)

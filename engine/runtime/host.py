@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from engine.runtime.context import Context, Runner
     from engine.runtime.run import Run
     from engine.workspace.forge import Forge
+    from engine.workspace.mirror import Remote
 
 
 class Host:
@@ -30,6 +31,16 @@ class Host:
     def forge(self, state: RunState) -> "Forge | None":
         """What nodes with `permissions` reach through the proxy."""
         return None
+
+    def is_foreign(self, state: RunState) -> bool:
+        """Whether the run's code is a stranger's, which gets no token and no lasting state."""
+        return False
+
+    async def check_push(self, run: "Run", remote: "Remote", old: str | None, new: str) -> None:
+        """Raises `Refused` unless a node's `git push` may move a branch from `old` to `new`."""
+        from engine.runtime import protection  # which imports this module
+
+        await protection.check_push(run, remote, old, new)
 
     def source(self, run: "Run", kind: str) -> "Source":
         """One of the kinds of evidence that the dialect lists."""

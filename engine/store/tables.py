@@ -94,6 +94,28 @@ reports = Table(
     Column("data", Text, nullable=False),
 )
 
+# Approvals of a gate that needs several. `source` is the host's key for the comment or review.
+votes = Table(
+    "votes",
+    metadata,
+    Column("run_id", String, ForeignKey("runs.id"), primary_key=True),
+    Column("wait", Integer, primary_key=True),
+    Column("voter", String, primary_key=True),
+    Column("verb", String, nullable=False),
+    Column("source", String, nullable=False),
+)
+
+# When a host next starts a workflow by the clock. `place` is the host's own.
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("project", String, primary_key=True),
+    Column("workflow", String, primary_key=True),
+    Column("cron", String, primary_key=True),
+    Column("due_at", Float, nullable=False),
+    Column("place", Text, nullable=False),
+)
+
 # A host's inbox. `outcome` is null until the delivery has been acted on.
 deliveries = Table(
     "deliveries",

@@ -39,10 +39,21 @@ class _Reader:
             raise Unreadable(str(error)) from None
 
     async def fetched_tip(self, branch: str) -> str | None:
-        found, ref = await self.get(f"git/ref/heads/{quote(branch)}"), f"refs/heads/{branch}"
-        if found is None:
-            return None
-        state, mirror, commit = self.run.state, self.run.mirror, found["object"]["sha"]
+        found = await self.get(f"git/ref/heads/{quote(branch)}")
+        return (
+            await self._fetched(f"refs/heads/{branch}", found["object"]["sha"]) if found else None
+        )
+
+    async def fetched_pull(self) -> str | None:
+        """A fork's branch is not in this repository."""
+        number = self.origin.number
+        found = await self.get(f"pulls/{number}")
+        return (
+            await self._fetched(f"refs/pull/{number}/head", found["head"]["sha"]) if found else None
+        )
+
+    async def _fetched(self, ref: str, commit: str) -> str | None:
+        state, mirror = self.run.state, self.run.mirror
         if commit in (state.base, state.head, mirror.last_fetched(ref)):
             return str(commit)
         return await mirror.fetch(self.repository.remote(fresh=True), ref)
@@ -79,7 +90,11 @@ class _Head(_OnGitHub):
         branch = self._branch(context)
         if branch is None:  # there is no pull request yet, so nobody can have pushed to it
             return known
-        tip = await self._reader.fetched_tip(branch)
+        reader, elsewhere = (
+            self._reader,
+            self._origin.fork and self._origin.trigger != "merge_queue",
+        )
+        tip = await (reader.fetched_pull() if elsewhere else reader.fetched_tip(branch))
         if tip is None:
             return MISSING
         ours = tip == known.fingerprint or await publish.is_own_head(context, tip)

@@ -1,6 +1,7 @@
 """What agents are given to read: the issue, and a reviewer's comments."""
 
 from collections.abc import Container
+from dataclasses import dataclass
 from datetime import datetime
 
 from github_app.github.repository import Object
@@ -10,19 +11,38 @@ from github_app.markdown import visible
 from github_app.origin import issue_text
 from github_app.reporting import text
 
+UNTRUSTED = "an outsider whose words are untrusted"
+
 _DISCUSSION_LIMIT = 30_000  # characters
-_INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
+_LOOKUPS = 20  # of authors' rights for one brief; further authors count as outsiders
 
 
-async def write(exchange: Exchange) -> str:
+@dataclass(frozen=True, slots=True)
+class Brief:
+    text: str
+    outsiders: bool  # some of it is by people without write access
+
+
+async def write(exchange: Exchange) -> Brief:
     """`$CONTEXT`: the issue or pull request as it stood when the command was given."""
     intent, thread = exchange.intent, exchange.intent.thread
     kind = "Pull request" if intent.on_pull else "Issue"
-    own = issue_text(thread.title, thread.body)
-    parts = [f"{kind} #{thread.number} in {intent.repository.full_name}: {own}"]
-    if thread.comments not in (0, 1):  # one is the command itself
-        parts += await _discussion(exchange)
-    return "\n\n".join(parts)
+    inside = await exchange.desk.is_insider(thread.user)
+    heading = f"{kind} #{thread.number} in {intent.repository.full_name}"
+    heading += "" if inside else f", by {UNTRUSTED}"
+    comments = await _discussion(exchange)
+    kept: list[Object] = []
+    room = _DISCUSSION_LIMIT
+    while comments and (room := room - len(comments[-1]["body"]) - 100) >= 0:
+        kept.append(comments.pop())
+    authors = list(dict.fromkeys(comment["user"]["login"] for comment in kept))
+    writers = {login for login in authors[:_LOOKUPS] if await exchange.desk.can_write(login)}
+    parts = [
+        f"{heading}: {issue_text(thread.title, thread.body)}",
+        *([f"({len(comments)} earlier comments are left out.)"] if comments else []),
+        *(_quoted(comment, writers) for comment in reversed(kept)),
+    ]
+    return Brief("\n\n".join(parts), outsiders=not inside or len(writers) < len(authors))
 
 
 async def feedback(
@@ -32,18 +52,15 @@ async def feedback(
 
     Inline comments come with their file, line and hunk. Also gives the keys of all that is in it.
     """
-    intent, repository = exchange.intent, exchange.repository
+    intent, repository = exchange.intent, exchange.desk.repository
     own = f"{intent.source}/{intent.source_id}"
     parts = [] if intent.source == "pulls/comments" else [said]  # that one comes with its place
-    keys, writers = [own], {intent.sender: True}
+    keys = [own]
 
     async def is_news(key: str, item: Object) -> bool:
         user = item["user"] or {}
-        if key in passed_on or user.get("type") != "User":
-            return False
-        if user["login"] not in writers:
-            writers[user["login"]] = await repository.can_write(user["login"])
-        return writers[user["login"]]
+        is_person = key not in passed_on and user.get("type") == "User"
+        return is_person and await exchange.desk.can_write(user["login"])
 
     async for review in repository.reviews(intent.thread.number):
         key = f"reviews/{review['id']}"
@@ -73,26 +90,38 @@ def _place(comment: Object) -> str:
     return f"On {comment['path']}{f', line {line}' if line else ''}:\n{shown}"
 
 
-async def _discussion(exchange: Exchange) -> list[str]:
-    intent = exchange.intent
-    comments = [
-        _quoted(comment)
-        async for comment in exchange.repository.comments(intent.thread.number)
-        if (comment["user"] or {}).get("type") == "User"
-        and datetime.fromisoformat(comment["updated_at"]).timestamp() <= intent.made_at
-        and not (intent.source == "issues/comments" and comment["id"] >= intent.source_id)
-        and not isinstance(commands.parse(comment["body"] or ""), commands.Command)
+async def _discussion(exchange: Exchange) -> list[Object]:
+    """People's comments from before the request, then the inline thread that it was made in."""
+    intent, repository = exchange.intent, exchange.desk.repository
+    number, own = intent.thread.number, intent.source_id
+    found: list[Object] = []
+    if intent.thread.comments not in (0, 1 if intent.source == "issues/comments" else 0):
+        found += [
+            comment
+            async for comment in repository.comments(number)
+            if not (intent.source == "issues/comments" and comment["id"] >= int(own))
+            and not isinstance(commands.parse(comment["body"] or ""), commands.Command)
+            and (comment["user"] or {}).get("type") == "User"
+        ]
+    if intent.review_thread:
+        found += [
+            comment
+            async for comment in repository.review_comments(number)
+            if intent.review_thread in (comment["id"], comment.get("in_reply_to_id"))
+            and comment["user"]
+        ]
+    return [
+        comment | {"body": text.cut(visible(comment["body"]), 10_000)}
+        for comment in found
+        if datetime.fromisoformat(comment["updated_at"]).timestamp() <= intent.made_at
     ]
-    kept: list[str] = []
-    room = _DISCUSSION_LIMIT
-    while comments and (room := room - len(comments[-1])) >= 0:
-        kept.append(comments.pop())
-    left_out = [f"({len(comments)} earlier comments are left out.)"] if comments else []
-    return left_out + kept[::-1]
 
 
-def _quoted(comment: Object) -> str:
-    inside = comment.get("author_association") in _INSIDERS
-    who = comment["user"]["login"] + ("" if inside else ", an outsider whose words are untrusted")
-    body = text.cut(visible(comment["body"]), 10_000)
-    return f"Comment by {who}:\n> " + body.replace("\n", "\n> ")
+def _quoted(comment: Object, writers: Container[str]) -> str:
+    login = comment["user"]["login"]
+    who = login if login in writers else f"{login}, {UNTRUSTED}"
+    opens_thread = "path" in comment and not comment.get("in_reply_to_id")
+    place = (
+        f"The request was made in this inline thread. {_place(comment)}\n" if opens_thread else ""
+    )
+    return f"{place}Comment by {who}:\n> " + str(comment["body"]).replace("\n", "\n> ")

@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from markdown_it import MarkdownIt
 
@@ -20,6 +20,7 @@ _MARKDOWN = MarkdownIt("commonmark")
 class Command:
     word: str  # a verb or a workflow's name, in lower case
     text: str = ""
+    typed: str = field(default="", compare=False)  # the word and the text, as they were written
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ def parse(body: str) -> Command | NearMiss | None:
         assert words
         prefix, word = words[1].lower(), words[2].lower().rstrip(".,:;!")
         if prefix == _PREFIX:
-            return Command(word or "help", words[3].strip())
+            return Command(word or "help", words[3].strip(), (words[2] + words[3]).strip())
         if meant := _meant(prefix, word):
             return NearMiss(f"Did you mean `{meant}`?")
     if _PREFIX in body.lower() and _has_later_command(body):

@@ -1,35 +1,38 @@
 """Checks who is asking, and routes the request."""
 
+from collections.abc import Awaitable
+
 from engine.errors import Refused
-from engine.service import Engine
 from engine.workspace.mirror import GitError
-from github_app.github.client import GitHub, GitHubError
-from github_app.github.repository import Repository
+from github_app.github.client import GitHubError
 from github_app.intake import answers, starts
 from github_app.intake.commands import VERBS, Command, NearMiss
-from github_app.intake.exchange import Declined, Exchange
-from github_app.intake.intents import Intent
+from github_app.intake.desk import Declined
+from github_app.intake.exchange import Exchange
+from github_app.intake.intents import HINT
 from github_app.reporting import text
 from github_app.reporting.render import render
-from github_app.reporting.reporter import Reporter
 
 
-async def handle(
-    engine: Engine, github: GitHub, reporter: Reporter, intent: Intent, received_at: float
-) -> str:
-    repository = Repository(github, intent.repository)
-    exchange = Exchange(engine, reporter, repository, intent, received_at)
+async def handle(exchange: Exchange) -> str:
+    desk, intent = exchange.desk, exchange.intent
     if intent.implied and not await answers.unfinished(exchange):
         return "ignored: no run waits on this pull request"
-    if not await repository.can_write(intent.sender):
+    if not await desk.can_write(intent.sender):
         # Strangers must not be able to spend the writes that runs need.
-        if isinstance(intent.command, Command) and not intent.implied and repository.pace.has_spare:
+        asked = isinstance(intent.command, Command) and not intent.implied
+        if asked and desk.repository.pace.has_spare:
             await exchange.reply(
                 "Nothing was done: `/archon` needs write access to this repository."
             )
         return f"refused: {intent.sender} has no write access"
+    return await replying(exchange, _route(exchange))
+
+
+async def replying(exchange: Exchange, work: Awaitable[str]) -> str:
+    """The outcome of `work`. If it is refused, the reason is posted in the thread."""
     try:
-        return await _route(exchange)
+        return await work
     except Declined as declined:
         reply = str(declined)
     except (Refused, GitError, GitHubError) as error:
@@ -44,24 +47,26 @@ async def _route(exchange: Exchange) -> str:
     command = exchange.intent.command
     if isinstance(command, NearMiss):
         raise Declined(f"Nothing was done. {command.advice}")
+    if command is HINT:
+        return await answers.hint(exchange)
     if await answers.is_decision(exchange, command.word):
         return await answers.answer(exchange, command)
     if command.word == "help":
-        sources, _ = await starts.trusted_sources(exchange)
-        await exchange.reply(render("help", entries=exchange.engine.catalog(sources).entries()))
+        catalog, _ = await exchange.desk.trusted()
+        await exchange.reply(render("help", entries=catalog.entries()))
         return "answered: help"
     if command.word == "status":
         await exchange.reply(await _status(exchange))
         return "answered: status"
     if command.word in VERBS:
         return await answers.answer(exchange, command)
-    return await starts.start(exchange, command)
+    return await starts.start(exchange)
 
 
 async def _status(exchange: Exchange) -> str:
+    desk = exchange.desk
     lines = [
-        f"- {text.code(row.workflow)}, {await exchange.link_to(row.id)}: "
-        f"{row.status}, ${row.usd:.2f}"
-        for row in (await exchange.thread_runs())[:20]
+        f"- {text.code(row.workflow)}, {await desk.link_to(row.id)}: {row.status}, ${row.usd:.2f}"
+        for row in (await desk.rows(exchange.intent.thread.number))[:20]
     ]
     return "\n".join(lines) or "No run has been started here. `/archon help` lists the workflows."

@@ -16,7 +16,7 @@ from engine.store.tables import deliveries
 from engine.workspace.mirror import GitError
 from github_app.github.client import GitHubError
 from github_app.intake import intents
-from github_app.intake.intents import Ignored, Intent
+from github_app.intake.intents import Ignored, Intent, News
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ _FINISH = update(deliveries).where(deliveries.c.id == bindparam("delivery"))
 
 # Takes the time at which the delivery arrived, and returns what came of it. It must be safe to
 # repeat: after a crash, a delivery that has no outcome yet is handled again.
-Handler = Callable[[Intent, float], Awaitable[str]]
+Handler = Callable[[Intent | News, float], Awaitable[str]]
 
 
 class Inbox:
@@ -36,7 +36,7 @@ class Inbox:
         self._database = database
         self._handle = handle
         self._taken = 0  # the id of the last delivery that was read
-        self._threads: dict[tuple[int, int], deque[tuple[Any, Intent]]] = {}
+        self._threads: dict[tuple[int, int], deque[tuple[Any, Intent | News]]] = {}
         self.ticker = Ticker(self._look, interval=1)
 
     async def store(self, guid: str, event: str, body: bytes) -> None:
@@ -51,12 +51,11 @@ class Inbox:
         for row in rows:
             self._taken = row.id
             try:
-                intent = intents.read(row.event, row.body)
+                intent = intents.read(row.event, row.body, row.guid)
             except Ignored as reason:
                 ignored[row.id] = f"ignored: {reason}"
             else:
-                thread = (intent.repository.id, intent.thread.number)
-                self._threads.setdefault(thread, deque()).append((row, intent))
+                self._threads.setdefault(intent.lane, deque()).append((row, intent))
         for thread in self._threads:
             self.ticker.start(thread, self._work_through)
         if ignored:
@@ -79,7 +78,7 @@ class Inbox:
             queue.popleft()
         del self._threads[thread]
 
-    async def _act(self, intent: Intent, received_at: float) -> str:
+    async def _act(self, intent: Intent | News, received_at: float) -> str:
         delay = 1
         while True:
             try:

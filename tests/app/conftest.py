@@ -109,6 +109,19 @@ class World:
         runs = [check for check in self.repo.check_runs if check.head_sha == commit]
         return sorted((check.name, check.conclusion or check.status) for check in runs)
 
+    def check(self, commit, name):
+        """The newest of that name, which is the one that branch protection reads."""
+        return [c for c in self.repo.check_runs if (c.head_sha, c.name) == (commit, name)][-1]
+
+    def do(self, result):
+        """Takes what an action on GitHub returned, and gives it back once the App has reacted."""
+        self.settle()
+        return result
+
+    def open_pull(self, files, branch="feature", **options):
+        self.repo.commit(files, branch=branch)
+        return self.do(self.repo.open_pull(branch, "A feature", **options))
+
     @property
     def environment(self):
         return {

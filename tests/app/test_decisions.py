@@ -39,7 +39,7 @@ def test_only_a_writer_decides(app):
     app.review("commented", "Looks fine to me")
 
     assert (pull.draft, app.statuses) == (True, ["paused"])
-    assert "write access" in app.replies(pull)[-1]
+    assert "write access" in app.replies(pull)[-2]
 
 
 def test_a_review_that_both_approves_and_rejects_counts_as_neither(app):

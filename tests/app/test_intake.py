@@ -192,4 +192,4 @@ def test_a_pull_requests_own_workflow_files_are_not_run(app):
     app.say("/archon flow", pull)
 
     assert "trusted\nfrom the branch" in app.replies(pull)[0]
-    assert app.checks(pull.head_sha) == [("archon / flow", "success"), ("smoke", "success")]
+    assert {("archon / flow", "success"), ("smoke", "success")} < set(app.checks(pull.head_sha))

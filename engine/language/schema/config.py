@@ -2,10 +2,18 @@
 
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import ConfigDict, Field, StringConstraints
+from pydantic import BeforeValidator, ConfigDict, Field, StringConstraints
 
 from engine.language.schema.agent import Effort, SettingSources, Thinking
-from engine.language.schema.base import ConfigBudgetSpec, RightsKeys, Section, Text, expecting
+from engine.language.schema.base import (
+    ConfigBudgetSpec,
+    Count,
+    RightsKeys,
+    Section,
+    Text,
+    expecting,
+)
+from engine.language.schema.triggers import Names, Triggers
 
 _Command = Annotated[str | Literal[False], expecting("a shell command, or `false` for none")]
 _Alias = Annotated[str, StringConstraints(pattern="^@."), expecting('a name such as "@fast"')]
@@ -60,6 +68,23 @@ class DefaultsSpec(_Optional):
     copy_defaults: bool | None = Field(None, alias="copyDefaults")
 
 
+class ApproversSpec(Section):
+    """With no users and no teams, anyone who can write."""
+
+    users: Names = Field([])
+    teams: Names = Field([])
+    count: Count = 1
+    not_requester: bool = False
+
+
+def _by_kind(value: Any) -> Any:
+    """`[ada, octo/core]` names a user and a team."""
+    names = [value] if isinstance(value, str) else value
+    if not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
+        return value
+    return {"users": [n for n in names if "/" not in n], "teams": [n for n in names if "/" in n]}
+
+
 class ConfigSpec(_Optional, RightsKeys):
     assistant: Text | None = None
     default_assistant: Text | None = Field(None, alias="defaultAssistant")
@@ -74,6 +99,8 @@ class ConfigSpec(_Optional, RightsKeys):
     setup: _Command | None = None
     test: _Command | None = None
     budget: ConfigBudgetSpec | None = None
+    on: dict[str, Triggers] | None = None
+    approvers: Annotated[ApproversSpec | None, BeforeValidator(_by_kind)] = None
     protected_paths: list[Text] | None = None
     hold_push: Literal["auto", "always", "never"] | None = None
 

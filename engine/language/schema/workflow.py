@@ -8,6 +8,7 @@ from engine.language.model import Risk
 from engine.language.schema.agent import AgentDefaults
 from engine.language.schema.base import BudgetSpec, RightsKeys, Section, Text
 from engine.language.schema.nodes import Asks, NodeSpec
+from engine.language.schema.triggers import Triggers
 
 
 class InputEntry(Section):
@@ -41,6 +42,7 @@ class WorkflowSpec(RightsKeys, AgentDefaults):
     returns: Text | None = Field(None, description="The node whose output callers get.")
     outcome_field: Text | None = Field(None, description="A boolean field of the `returns` node.")
     evidence_policy: EvidencePolicy | None = None
+    on: Triggers | None = None
     order: Literal["layers", "eager"] = "layers"
     budget: BudgetSpec | None = None
     max_asks: Asks = 0

@@ -67,6 +67,22 @@ def upgrade() -> None:
         sa.Column("data", sa.Text, nullable=False),
     )
     op.create_table(
+        "votes",
+        sa.Column("run_id", sa.String, sa.ForeignKey("runs.id"), primary_key=True),
+        sa.Column("wait", sa.Integer, primary_key=True),
+        sa.Column("voter", sa.String, primary_key=True),
+        sa.Column("verb", sa.String, nullable=False),
+        sa.Column("source", sa.String, nullable=False),
+    )
+    op.create_table(
+        "schedules",
+        sa.Column("project", sa.String, primary_key=True),
+        sa.Column("workflow", sa.String, primary_key=True),
+        sa.Column("cron", sa.String, primary_key=True),
+        sa.Column("due_at", sa.Float, nullable=False),
+        sa.Column("place", sa.Text, nullable=False),
+    )
+    op.create_table(
         "deliveries",
         sa.Column("id", sa.Integer, primary_key=True),
         sa.Column("guid", sa.String, nullable=False, unique=True),
