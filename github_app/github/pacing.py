@@ -18,6 +18,7 @@ _MANY = 40
 # Of 900 points a minute, a write takes 5 and a read 1. At most 100 requests may be under way.
 _READS_PER_MINUTE = 500
 _READS_AT_ONCE = 50
+_CROWD = 5  # waiting writes
 
 
 class Urgency(IntEnum):
@@ -49,6 +50,7 @@ def now() -> float:
 
 class Pace:
     def __init__(self) -> None:
+        self.owed = 0  # writes that unfinished runs are likely to need
         self._sent: deque[float] = deque(maxlen=_PER_HOUR)
         self._read: deque[float] = deque(maxlen=_READS_PER_MINUTE)
         self._readers = asyncio.Semaphore(_READS_AT_ONCE)
@@ -57,12 +59,18 @@ class Pace:
         self._arrivals = count()
         self._writing = False
 
-    def has_room(self, level: Urgency, owed: int = 0) -> bool:
-        """Whether to begin a write that can be left out. `owed` writes will be needed later."""
+    def has_room(self, level: Urgency) -> bool:
+        """Whether to begin a write that can be left out."""
         at, (per_minute, per_hour) = now(), _ROOM[level]
         minute, hour = (self._since(at - span) + len(self._queue) for span in (_MINUTE, _HOUR))
-        unblocked = at >= self._blocked_until
-        return unblocked and minute < per_minute and hour < min(per_hour, _PER_HOUR - owed)
+        if level > Urgency.NEWS and (self.is_tight or len(self._queue) >= _CROWD):
+            return False
+        return at >= self._blocked_until and minute < per_minute and hour < per_hour
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether the unfinished runs may need all that is left of this hour's writes."""
+        return self._since(now() - _HOUR) + len(self._queue) + self.owed >= _PER_HOUR
 
     @property
     def has_spare(self) -> bool:

@@ -1,12 +1,14 @@
 """Makes GitHub's check runs what they should be, within what GitHub lets an App change."""
 
+from collections.abc import AsyncIterator
+from dataclasses import replace
 from typing import Any
 
 from engine.checks.reports import MAX_ANNOTATIONS
 from engine.retries import retrying
 from github_app.github.repository import Object, Repository
 from github_app.reporting import text
-from github_app.reporting.checks import WantedCheck
+from github_app.reporting.checks import VERDICT_TITLES, WantedCheck
 from github_app.reporting.memory import Shown, ShownCheck, digest
 
 _BATCH = 50
@@ -19,9 +21,11 @@ class CheckRuns:
         self._shown = shown
 
     def get(self, wanted: WantedCheck) -> ShownCheck | None:
-        return self._shown.checks.get(_key(wanted))
+        return self._shown.checks.get(wanted.key)
 
     async def show(self, wanted: WantedCheck) -> None:
+        if wanted.state == "skipped":
+            wanted = await self._unless_judged(wanted)
         old, notes = self.get(wanted), _notes(wanted)
         if old and old.digest == digest(wanted):
             return
@@ -31,7 +35,7 @@ class CheckRuns:
             (old.conclusion and not wanted.conclusion) or old.annotations not in ("", digest(notes))
         ):
             await self.clear_buttons(old)
-            self._shown.replaced_checks.append(self._shown.checks.pop(_key(wanted)).id)
+            self._shown.replaced_checks.append(self._shown.checks.pop(wanted.key).id)
             old = None
         if old:
             await self._repository.edit_check(old.id, **fields)
@@ -42,7 +46,7 @@ class CheckRuns:
                 await self.show(wanted)
                 return
             check_id, sent = made["id"], _BATCH
-        record = self._shown.checks[_key(wanted)] = ShownCheck(
+        record = self._shown.checks[wanted.key] = ShownCheck(
             id=check_id,
             commit=wanted.commit,
             name=wanted.name,
@@ -70,7 +74,7 @@ class CheckRuns:
 
         async def attempt() -> Object | None:
             if found := await self._find(wanted):
-                self._shown.checks[_key(wanted)] = ShownCheck(
+                self._shown.checks[wanted.key] = ShownCheck(
                     id=found["id"],
                     commit=wanted.commit,
                     name=wanted.name,
@@ -83,10 +87,23 @@ class CheckRuns:
 
         return await retrying(attempt)
 
+    def _named_alike(self, wanted: WantedCheck) -> AsyncIterator[Object]:
+        path = f"commits/{wanted.commit}/check-runs"
+        return self._repository.pages(path, "check_runs", check_name=wanted.name, filter="all")
+
+    async def _unless_judged(self, wanted: WantedCheck) -> WantedCheck:
+        """Workflows can share a check's name, and one's skip must not hide another's failure."""
+        checks = [check async for check in self._named_alike(wanted)]
+        judged = [check for check in checks if check["output"]["title"] in VERDICT_TITLES.values()]
+        if not judged:
+            return wanted
+        last = max(judged, key=lambda check: check["id"])
+        summary = f"This run skipped the check, so [an earlier result]({last['html_url']}) stands."
+        return replace(wanted, state=last["conclusion"], title="As before", summary=summary)
+
     async def _find(self, wanted: WantedCheck) -> Object | None:
-        path, replaced = f"commits/{wanted.commit}/check-runs", self._shown.replaced_checks
-        listed = self._repository.pages(path, "check_runs", check_name=wanted.name, filter="all")
-        async for check in listed:
+        replaced = self._shown.replaced_checks
+        async for check in self._named_alike(wanted):
             if check["external_id"] == self._run_id and check["id"] not in replaced:
                 return check
         return None
@@ -103,10 +120,6 @@ class CheckRuns:
                 f"/repos/{ref.full_name}/{path}",
                 json={"output": output | {"annotations": notes[start : start + _BATCH]}},
             )
-
-
-def _key(wanted: WantedCheck) -> str:
-    return f"{wanted.commit} {wanted.name}"
 
 
 def _notes(wanted: WantedCheck) -> list[Object]:

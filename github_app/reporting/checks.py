@@ -17,6 +17,8 @@ from github_app.reporting import text
 from github_app.reporting.page import Page
 from github_app.reporting.render import render
 
+VERDICT_TITLES = {"passed": "Passed", "failed": "Failed"}
+
 # `neutral` and `skipped` satisfy a required check, so nothing unfinished may end as either.
 _CONCLUSIONS = {
     "completed": "success",
@@ -50,6 +52,10 @@ class WantedCheck:
     @property
     def conclusion(self) -> str | None:
         return None if self.state in ("queued", "in_progress") else self.state
+
+    @property
+    def key(self) -> str:
+        return f"{self.commit} {self.name}"
 
     @property
     def output(self) -> dict[str, Any]:
@@ -95,7 +101,7 @@ def named_checks(state: RunState, page: Page, blobs: Blobs) -> Iterator[WantedCh
                     commit,
                     text.line(check.name),
                     conclusion,
-                    check.verdict.capitalize(),
+                    VERDICT_TITLES[check.verdict],
                     render("named_check", check=check, end=check.log[-LOG_END:]),
                     annotations=_annotations(state, check, blobs),
                 )

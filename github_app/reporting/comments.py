@@ -23,7 +23,7 @@ class Comments:
         self._shown = shown
         self._page = page
         self._origin = page.origin
-        self._silent = page.origin.trigger == "merge_queue" or not conversation(state)
+        self._silent = page.origin.trigger == "merge_queue"
 
     async def own_status(self, refusal: str) -> None:
         if not self._silent:
@@ -70,7 +70,7 @@ class Comments:
         if shown.comment_id is None:
             post, number = self._repository.comment_once, self._origin.number
             try:
-                comment = await post(number or conversation(self._state), mark, body, since)
+                comment = await post(number, mark, body, since)
             except GitHubError as error:
                 if error.status not in _GONE or not page.pull:
                     raise

@@ -36,7 +36,7 @@ class Report:
         self._shown = shown
         self._refusal = ""
 
-    async def send(self, graph: Graph | None, *, progress: bool) -> None:
+    async def send(self, graph: Graph | None, *, progress: bool, with_checks: bool) -> None:
         """Without `progress`, a run that is still working gets only what cannot wait."""
         state, shown = self._state, self._shown
         active = state.status in ACTIVE
@@ -46,7 +46,7 @@ class Report:
         whole, needed = progress or not active, need(state)
         parts: list[Callable[[], Awaitable[None]]] = [
             *([] if shown.comment_digest else [status]),
-            partial(self._checks, page, whole=whole),
+            *([partial(self._checks, page, whole=whole)] if with_checks else []),
             *([partial(comments.announce, needed)] if needed else []),
             *([comments.answer_in_thread] if state.status == "completed" else []),
             *([status] if whole else []),

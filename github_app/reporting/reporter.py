@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import Counter
 from dataclasses import dataclass, field
 
 from engine.language.model import Graph
@@ -35,7 +36,7 @@ class _Followed:
     seen_seq: int = 0
     # What GitHub has been told of.
     milestones: tuple[int, ...] = (0, 0, 0)
-    status: str | None = None
+    status: str | None = None  # empty if the run has only its comment
     progress_seq: int = 0
     progress_at: float = field(default_factory=now)
     failures: int = 0
@@ -62,6 +63,7 @@ class Reporter:
         self._engine = engine
         self._github = github
         self._followed: dict[str, _Followed] = {}
+        self._installations: set[int] = set()
         self.ticker = Ticker(self._look, interval=1, rest=0.05)
 
     @property
@@ -87,10 +89,12 @@ class Reporter:
             if (due := followed.due) is not None and due <= least:
                 # After an answer, the comment must not go on asking for it.
                 progress = due == Urgency.PROGRESS or state.resumed_seq > followed.progress_seq
+                with_checks = due != Urgency.NEWS or not repository.pace.is_tight
                 with urgency(due):
                     report = Report(self._engine, repository, state, shown)
-                    await report.send(followed.graph, progress=progress)
-                followed.milestones, followed.status = _milestones(state), state.status
+                    await report.send(followed.graph, progress=progress, with_checks=with_checks)
+                followed.milestones = _milestones(state)
+                followed.status = state.status if with_checks else ""
                 if progress:
                     followed.progress_seq, followed.progress_at = state.seq, now()
             followed.seen_seq = state.seq
@@ -114,24 +118,28 @@ class Reporter:
             unsent = followed.seen_seq < length or followed.failures
             if unsent and now() >= followed.quiet_until:
                 self.ticker.start(run_id, self._report_patiently)
-        for installation in {followed.installation for followed in self._followed.values()}:
+        counts = Counter(followed.installation for followed in self._followed.values())
+        self._installations |= counts.keys()
+        for installation in self._installations:
+            self._github.pace(installation).owed = counts[installation] * _WRITES_TO_FINISH
             if self._next_optional(installation):
                 self.ticker.start(installation, self._report_optional)
 
     def _next_optional(self, installation: int) -> tuple[str, Urgency] | None:
         """Of the reports that can be left out, the one most wanted, if there is room for it."""
-        ours = {key: run for key, run in self._followed.items() if run.installation == installation}
+        pace = self._github.pace(installation)
+        tight = pace.is_tight
         waiting = [
             (due, run.status is not None, run.progress_at, run_id)
-            for run_id, run in ours.items()
+            for run_id, run in self._followed.items()
+            if run.installation == installation and (run.status is None or not tight)
             if not run.lock.locked() and now() >= run.quiet_until
             if (due := run.due) is not None and due >= Urgency.NEWS
         ]
         if not waiting:
             return None
         due, *_, run_id = min(waiting)
-        owed = len(ours) * _WRITES_TO_FINISH if due == Urgency.PROGRESS else 0
-        return (run_id, due) if self._github.pace(installation).has_room(due, owed) else None
+        return (run_id, due) if pace.has_room(due) else None
 
     async def _report_optional(self, installation: int) -> None:
         """One at a time, so that they never crowd the queue of writes."""

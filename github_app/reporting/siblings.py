@@ -12,7 +12,7 @@ from github_app.reporting.memory import Shown
 
 def shares_comment(origin: Origin) -> bool:
     """Each push starts a new automatic run, and must not add a comment."""
-    return origin.trigger not in (None, "merge_queue") and bool(origin.number)
+    return origin.trigger not in (None, "merge_queue")
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import pytest
 
 from github_app.testing.model import call, fail, is_review, say, verdicts
 from tests.app.conftest import PROJECT, agent
+from tests.app.reporting import states
 from tests.support import git
 
 WORKFLOW = "archon / implement"
@@ -23,7 +24,7 @@ def test_an_issue_becomes_a_tested_pull_request_that_an_approval_marks_ready(app
     app.review("approved")
 
     assert (pull.draft, app.statuses) == (False, ["completed"])
-    assert app.checks(pull.head_sha) == [(WORKFLOW, "success"), ("tests", "success")]
+    assert states(app, pull.head_sha) == {WORKFLOW: "success", "tests": "success"}
     assert app.replies() == [app.status_comment]
     assert "`implement` completed" in app.status_comment and "$0.0" in app.status_comment
     assert len(app.github.writes) <= 12
@@ -72,7 +73,7 @@ def test_accepting_failed_tests_never_shows_as_a_pass(app):
     app.review("approved")
 
     [pull] = app.repo.pulls
-    assert app.checks(pull.head_sha) == [(WORKFLOW, "neutral"), ("tests", "failure")]
+    assert states(app, pull.head_sha) == {WORKFLOW: "failure", "tests": "failure"}
     assert "accepted by maintainer" in pull.body and "with an override" in app.status_comment
 
 

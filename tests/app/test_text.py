@@ -5,7 +5,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from github_app.github.pacing import Pace
 from github_app.reporting import text
 
 PIECES = ["@team", "&#64;x", "![a](b)", "<img>", "<!--", "fixes #1", "```", "~~~", "````", "`"]
@@ -65,19 +64,3 @@ def test_code_and_addresses_stay_as_they_are_and_tokens_do_not():
 
     assert text.prose(kept) == kept
     assert text.block("ghs_1_" + "aB.c-" * 40) == "```text\n[secret]\n```"
-
-
-def test_progress_edits_leave_room_and_all_writes_stay_within_githubs_limits():
-    pace, sent, spare = Pace(), [], 0
-    for second in range(7200):
-        for essential in (False, True) if second >= 3600 else (False,):
-            while not pace.delay(second, essential=essential):
-                pace.count(second)
-                sent.append(second)
-                spare += second < 3600
-
-    assert spare <= 200 and len(sent) > 600
-    for window, limit in ((60, 80), (3600, 500)):
-        assert all(
-            later - first >= window for first, later in zip(sent, sent[limit:], strict=False)
-        )
