@@ -18,5 +18,7 @@ nodes:
   - id: tests
     depends_on: [find-tests]
     when: $find-tests.output.kind != 'none'
-    bash: bash "$ARCHON_SOURCES/bundled/scripts/toolchain.sh" test $find-tests.output.kind >&2
-    check: tests
+    bash: |
+      export TEST_REPORT="$ARTIFACTS_DIR/junit.xml"
+      bash "$ARCHON_SOURCES/bundled/scripts/toolchain.sh" test $find-tests.output.kind >&2
+    check: {name: tests, junit: $ARTIFACTS_DIR/junit.xml}

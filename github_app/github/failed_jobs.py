@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from itertools import islice
 
 from github_app.github.actor import Actor
 from github_app.github.client import GitHubError
@@ -12,7 +13,7 @@ _FAILED = ("failure", "timed_out")
 _MOST_JOBS = 5
 _JOB_ROOM = 12_000  # bytes of a prompt
 _TAIL = 60  # lines
-_STAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.MULTILINE)
+_STAMP = re.compile(r"^\d{4}-\d\d-\d\dT[\d:.]+Z ?")
 _TROUBLE = re.compile(r"error|\bfail|panic|exception|traceback|\bnot ok\b|^E  ", re.IGNORECASE)
 
 
@@ -51,13 +52,14 @@ class JobReader(Actor):
 
 def _useful(log: bytes) -> str:
     """The step that failed: its command, its end, and what looks like trouble before that."""
-    lines = _STAMP.sub("", log.decode("utf-8-sig", errors="replace")).splitlines()
+    raw = log.decode("utf-8-sig", errors="replace").splitlines()
+    lines = [_STAMP.sub("", line) for line in raw]
     errors = [n for n, line in enumerate(lines) if line.startswith("##[error]")]
     exits = [n for n in errors if "Process completed with exit code" in lines[n]]
     end = (exits[0] if exits else errors[-1] if errors else len(lines) - 1) + 1
     start = max((n for n in range(end) if lines[n].startswith("##[group]Run ")), default=0)
-    trouble = [n for n in range(start, end - _TAIL) if _TROUBLE.search(lines[n])][:10]
-    around = (n + offset for n in trouble for offset in range(-2, 6))
+    trouble = (n for n in range(start, end - _TAIL) if _TROUBLE.search(text.plain(lines[n], 500)))
+    around = (n + offset for n in islice(trouble, 10) for offset in range(-2, 6))
     kept = sorted(n for n in {start, *around, *range(end - _TAIL, end)} if start <= n < end)
     shown = []
     for before, n in zip([start - 1, *kept], kept, strict=False):

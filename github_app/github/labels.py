@@ -26,7 +26,10 @@ class Labeller(Actor):
             await self._repository.add_labels(conversation(self._state), labels)
         summary = f"Added {_named(labels)}." if labels else "No label was added."
         if refused:
-            summary += f" Not added, as not on offer or past the limit: {_named(refused)}."
+            summary += (
+                f" Left out: {_named(refused)}. At most {_MOST_CHOSEN} existing labels are added, "
+                "and none that starts a workflow."
+            )
         return {"labels": labels, "summary": summary}
 
     def _labels(self) -> list[str]:

@@ -7,12 +7,14 @@ from pydantic import BaseModel
 
 from github_app.github import diffs, findings
 from github_app.github.actor import Actor
+from github_app.github.client import GitHubError
 from github_app.github.findings import SEVERITIES, Finding, Remark
 from github_app.github.repository import Object, marker
 from github_app.reporting import text
 
 _MOST_INLINE = 30
 _MOST_LISTED = 20
+_NEXT = "`/archon address` works through the inline comments."
 
 
 class _Report(BaseModel):
@@ -42,23 +44,31 @@ class Reviewer(Actor):
         diff = await self._diff()
         remarks, unfounded = await asyncio.to_thread(findings.check, self._findings(), diff)
         known = await self._commented_on(number)
-        inline = [remark for remark in remarks if _mark(remark).strip() not in known][:_MOST_INLINE]
+        news = [remark for remark in remarks if _mark(remark).strip() not in known]
         passed = all(remark.severity != "high" for remark in remarks)
-        parts = [
-            _verdict(passed, remarks),
-            text.prose(self._wanted.body, 20_000),
-            _listed("Also found:", [_entry(r) for r in remarks if r not in inline]),
-            _coverage(diff),
-            _set_aside(unfounded),
-        ]
-        found = await self._repository.review_once(
-            number,
-            mark,
-            "\n\n".join(filter(None, parts)),
-            commit_id=state.head,
-            comments=[_comment(remark) for remark in inline],
-        )
-        return {"passed": passed, "summary": parts[0], "url": found["html_url"]}
+        verdict = _verdict(passed, remarks)
+
+        async def post(inline: list[Remark]) -> Object:
+            parts = [
+                verdict,
+                text.prose(self._wanted.body, 20_000),
+                _listed("Not shown inline:", [_entry(r) for r in remarks if r not in inline]),
+                _coverage(diff),
+                _set_aside(unfounded),
+                _NEXT if inline and not self._origin.fork else "",
+            ]
+            body, comments = "\n\n".join(filter(None, parts)), list(map(_comment, inline))
+            return await self._repository.review_once(
+                number, mark, body, commit_id=state.head, comments=comments
+            )
+
+        try:
+            found = await post(news[:_MOST_INLINE])
+        except GitHubError as error:
+            if error.status != 422 or not news:
+                raise
+            found = await post([])  # GitHub's own diff is cut short, or differs from git's
+        return {"passed": passed, "summary": verdict, "url": found["html_url"]}
 
     async def _diff(self) -> diffs.Diff:
         _, tip = await self._base_tip()
@@ -106,7 +116,7 @@ def _verdict(passed: bool, remarks: list[Remark]) -> str:
     found = f"Findings by severity: {tally}." if tally else "There are no findings."
     if passed:
         return f"✅ **Nothing of high severity was found.** {found} This is not an approval."
-    return f"❌ **Changes are needed.** {found} `/archon address` works through them."
+    return f"❌ **Changes are needed.** {found}"
 
 
 def _left_out(diff: diffs.Diff) -> str:

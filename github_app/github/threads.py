@@ -73,7 +73,7 @@ class Answerer(Actor):
                 mark, body = marker("unanswered", *key), "The agent did not answer this thread."
             fact = self._pushed_fact(thread.path, changed)
             await self._reply_once(number, thread.id, mark, f"{body}\n\n<sub>{fact}</sub>")
-        summary = f"Answered {answered} of {len(threads)} review threads. Resolving them is yours."
+        summary = f"Answered {answered} of {len(threads)} review threads. They stay open."
         return {"answered": answered, "summary": summary}
 
     async def _reply_once(self, number: int, thread: int, mark: str, body: str) -> Object | None:

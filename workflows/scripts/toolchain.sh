@@ -5,6 +5,8 @@
 #   toolchain.sh detect      print {"kind": ..., "command": ...}
 #   toolchain.sh test KIND   run that kind of test; a run of zero tests fails
 #
+# `test` writes JUnit XML to $TEST_REPORT, if that is set. Only pytest's lists any tests.
+#
 # $TEST_COMMAND is `test` from .archon/config.yaml. Tools go under $HOME, which is the run's own.
 set -eu
 shopt -s nullglob
@@ -358,6 +360,9 @@ run_tests() { # KIND
     bash -e -o pipefail -c "$command" </dev/null >>"$scratch/log" 2>&1 3<&- || status=$?
     kill "$follower" 2>/dev/null || true
     cat <&3
+    if [[ -n ${TEST_REPORT-} ]]; then
+        cp "$scratch/junit.xml" "$TEST_REPORT" 2>/dev/null || echo '<testsuites/>' >"$TEST_REPORT"
+    fi
     [[ $status == 0 ]] || exit "$status"
     ran_tests "$1" "$scratch/log" "$scratch/junit.xml" ||
         fail "\`$command\` ran no tests, which is not a pass."
