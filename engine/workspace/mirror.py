@@ -34,6 +34,7 @@ fsyncMethod = batch
 lowSpeedLimit = 1
 lowSpeedTime = 120
 """
+_FETCH = ["fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--update-shallow"]
 _LOOSE_OBJECTS = 100  # a pack with more is kept whole
 
 
@@ -60,10 +61,7 @@ class Mirror:
         # Only the first download is worth waiting for, and git allows one shallow fetch at a time.
         alone = not kept.parent.exists() or (self.path / "shallow").exists()
         async with locked(self.path / "fetching") if alone else contextlib.nullcontext():
-            options = ["-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"]
-            result = await self._call(
-                remote, ["fetch", *options, "--update-shallow"], f"+{ref}:{landing}"
-            )
+            result = await self._call(remote, _FETCH, f"+{ref}:{landing}")
         if result.code and "couldn't find remote ref" in result.errors:
             kept.unlink(missing_ok=True)
             return None
@@ -74,6 +72,12 @@ class Mirror:
         if ref == "HEAD" or ref.startswith("refs/heads/"):
             return commit
         return await self._parse(f"{commit}^{{commit}}")
+
+    async def fetch_branches(self, remote: Remote) -> None:
+        """Hold the commits of all the remote's branches."""
+        async with locked(self.path / "fetching"):
+            refspec = "+refs/heads/*:refs/branches/*"
+            (await self._call(remote, [*_FETCH, "--prune"], refspec)).checked()
 
     def last_fetched(self, ref: str) -> str | None:
         try:

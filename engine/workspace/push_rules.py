@@ -72,14 +72,10 @@ async def check_commits(
     push: Push, pack: Path, mirror: Mirror, remote: Remote, check: PushCheck | None
 ) -> None:
     """The remote moves a ref only from the commit that the command names, so this is enough."""
-    moves = [update for update in push.updates if update.old != _ZERO]
     if not push.updates:  # before a large push, git tries its credentials with an empty one
         return
     try:
-        # The pack leaves out what the remote has, so the mirror must catch up first.
-        for ref in ("HEAD", *(move.ref for move in moves)):
-            await mirror.fetch(remote, ref)
-        await mirror.receive(pack)
+        await _take_in(push, pack, mirror, remote)
         for old, new, ref in push.updates:
             if old != _ZERO and not await mirror.is_ancestor(old, new):
                 raise Refused(f"A run cannot force-push to {ref}. Add a commit on top instead.")
@@ -88,6 +84,19 @@ async def check_commits(
     except GitError as error:
         cause = " ".join(str(error).split())[:300]
         raise Refused(f"The push could not be checked: {cause}") from None
+
+
+async def _take_in(push: Push, pack: Path, mirror: Mirror, remote: Remote) -> None:
+    """The pack leaves out what the remote has, so the mirror must catch up first."""
+    for ref in ("HEAD", *(update.ref for update in push.updates if update.old != _ZERO)):
+        await mirror.fetch(remote, ref)
+    try:
+        await mirror.receive(pack)
+        for update in push.updates:
+            await mirror.tree_of(update.new)
+    except GitError:  # it builds on some other branch
+        await mirror.fetch_branches(remote)
+        await mirror.receive(pack)
 
 
 def _is_valid(ref: str) -> bool:

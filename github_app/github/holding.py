@@ -20,9 +20,9 @@ _FILES_BYTES = 4_000
 
 
 def why_never(origin: Origin) -> str | None:
-    if origin.fork:
-        return "this pull request comes from a fork"
-    return "this run tests a merge queue's commit" if origin.trigger == "merge_queue" else None
+    if origin.trigger == "merge_queue":
+        return "this run tests a merge queue's commit"
+    return "this pull request comes from a fork" if origin.fork else None
 
 
 async def check_push(run: Run, commit: str) -> None:

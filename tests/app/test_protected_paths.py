@@ -67,12 +67,17 @@ def test_the_closing_step_is_held_to_it_even_if_nothing_else_changed(app):
     assert "x/a.lock" in app.status_comment
 
 
-def test_an_unprotected_workflow_change_names_the_permission(app):
+@pytest.mark.parametrize("signed", [False, True])
+def test_an_unprotected_workflow_change_names_the_permission(app, signed):
     flow(app, bash("echo more >> .github/workflows/ci.yml"), files=CI, config=LOCKS)
-
+    app.repo.requires_signatures = signed
     app.say("/archon flow")
-
     assert app.statuses == ["blocked"] and "App's settings" in app.replies()[-1]
+    app.github.permissions["workflows"] = "write"
+
+    app.say("/archon retry")
+
+    assert changed(app, app.repo.pulls[0].head_sha) == [*CI]
 
 
 @pytest.mark.parametrize("own_push", [False, True])
@@ -110,3 +115,41 @@ def test_a_nodes_own_push_is_refused_until_it_undoes_the_change(app, first):
     [pull] = app.repo.pulls
     assert changed(app, pull.head_sha) == ["new", "refusal"]
     assert b"protects: .archon/x (added)" in app.repo.file(pull.head_sha, "refusal")
+
+
+def test_a_conflict_in_a_protected_file_ends_with_the_bases_version(app):
+    merge = "{id: merge, github: {action: merge_base}}"
+    flow(app, merge, bash("echo both > .archon/x") + "  depends_on: [merge]", PUSH)
+    pull = persons_pull(app, {".archon/x": "theirs", "other": "x"})
+    base = app.repo.commit({".archon/x": "base"})
+    app.say("/archon flow", pull)
+    assert "takes the base branch's version" in app.replies(pull)[-1]
+
+    app.say("/archon retry", pull)
+
+    assert (app.statuses, changed(app, "feature")) == (["completed"], ["other"])
+    assert app.repo.git.text("merge-base", "main", "feature") == base
+
+
+def test_a_person_who_pushes_there_blocks_nothing(app):
+    gate = "{id: gate, depends_on: [pr], approval: {message: Fine?, on_reject: {back_to: work}}}"
+    flow(app, bash("echo >> new"), OPEN, gate)
+    app.say("/archon flow")
+    [pull] = app.repo.pulls
+    app.repo.commit(CI, branch=pull.head_ref)
+    app.settle()
+
+    app.say("/archon reject More.", pull)
+
+    assert app.statuses == ["paused"] and changed(app, pull.head_sha) == [*CI, "new"]
+
+
+@pytest.mark.parametrize("commit", ["true", "git commit -qm Mine --allow-empty"])
+def test_a_node_can_push_what_builds_on_another_branch(app, commit):
+    script = f"git fetch -q; git checkout -qb archon/copy origin/other; {commit}; git push -q"
+    flow(app, bash(f"{script}; git checkout -q -"), **WRITER)
+    app.repo.commit({"theirs": "x"}, branch="other")
+
+    app.say("/archon flow")
+
+    assert (app.statuses, changed(app, "archon/copy")) == (["completed"], ["theirs"])
