@@ -125,6 +125,7 @@ make_venv() { # FOLDER
         run python3 -m venv --without-pip "$1"
     fi
     # Or else a plain `pip` would be another Python's, and tell of packages that are not here.
+    mkdir -p "$1/bin"
     printf '#!/bin/sh\nexec "%s/bin/python" -m pip "$@"\n' "$1" >"$1/bin/pip"
     chmod +x "$1/bin/pip"
 }
