@@ -10,8 +10,9 @@ from engine.runtime.context import Context, Runner
 from engine.runtime.host import Host
 from engine.runtime.run import Run
 from engine.runtime.state import CLOSING_PATH, RunState
+from engine.workspace.mirror import Remote
 from github_app.dialect import DIALECT
-from github_app.github import actions, sources
+from github_app.github import actions, holding, sources
 from github_app.github.client import GitHub
 from github_app.github.repository import Repository
 from github_app.origin import Origin, issue_text, own_pull
@@ -40,6 +41,10 @@ class AppHost(Host):
             source=Repository(self._github, ref),
             pull_branch=origin.pull_branch,
         )
+
+    async def check_push(self, run: Run, remote: Remote, old: str | None, new: str) -> None:
+        await super().check_push(run, remote, old, new)
+        await holding.check_push(run, new)
 
     def is_foreign(self, state: RunState) -> bool:
         return Origin.of(state).fork

@@ -3,22 +3,27 @@
 import os
 from collections.abc import Awaitable, Callable
 
-from engine.evidence.source import MISSING, Source, Unreadable, version_of
+from engine.evidence.source import MISSING, OutOfReach, Source, Unreadable, version_of
+from engine.evidence.updates import move_base
 from engine.runtime.context import Context
 from engine.runtime.events import Version
-from engine.runtime.publish import merge_base
+from engine.runtime.signals import NodeFailed
 from engine.workspace.git import EMPTY_TREE
 
 
 class Artifact(Source):
     async def read(self, context: Context, argument: str, known: Version | None) -> Version:
+        # A child run has a folder of its own, but checks the file that the reader saw.
+        folder = (known and known.details.get("folder")) or context.scope.frame.artifacts
         try:
-            content = await context.read_file(f"{context.scope.frame.artifacts}/{argument}")
+            content = await context.read_file(f"{folder}/{argument}")
         except (FileNotFoundError, NotADirectoryError):
-            return MISSING
+            return Version(fingerprint=None, details={"folder": folder})
+        except IsADirectoryError:
+            raise NodeFailed(f"`artifact:{argument}` is a folder. Name a file in it.") from None
         except OSError as error:
             raise Unreadable(error.strerror) from None
-        return await version_of(context, content)
+        return await version_of(context, content, folder=folder)
 
 
 class BaseBranchFiles(Source):
@@ -44,8 +49,9 @@ class BaseBranchFiles(Source):
         return await _diff(context, argument, before, new.details["commit"], "--patch-with-stat")
 
     async def bring_in(self, context: Context, argument: str, version: Version) -> None:
-        if self.one_per_run:
-            await merge_base(context, version.details["commit"])
+        if not self.one_per_run:
+            raise OutOfReach("the worktree has the pull request's files, not its base branch's")
+        await move_base(context, version.details["commit"])
 
 
 async def _files(context: Context, glob: str, commit: str) -> Version:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Iterable
 
 from engine.evidence.files import Artifact
-from engine.evidence.source import Source, Unreadable
+from engine.evidence.source import OutOfReach, Source, Unreadable
 from engine.language.model import PlanStep
 from engine.runtime import events as ev
 from engine.runtime.context import Context
@@ -30,8 +30,9 @@ async def require_fresh(context: Context) -> None:
     read = dict.fromkeys((f.reader, name) for f in footings for name in _names(context, f))
     held = [(state.step(reader), name) for reader, name in read]
     held += [(context.step, name) for name in node.evidence]
-    if not held:
-        return
+    last = max(context.step.now.decisions.values(), key=lambda wait: wait.id, default=None)
+    if not held or (last and last.answer and last.answer.verb == "reject"):
+        return  # a no needs no evidence, and must not wait for any
     await _redo_if_asked(context, held)
     # All reads start at one moment, so that those of one source can share a request.
     known = [await _known(context, reader, name) for reader, name in held]
@@ -134,9 +135,20 @@ async def _redo_if_asked(context: Context, held: list[tuple[Step, str]]) -> None
         return
     for reader, name in redo:
         source, argument = _source(context, name)
-        await source.bring_in(context, argument, reader.now.evidence[name].version)
-    names = ", ".join(dict.fromkeys(name for _, name in redo))
-    guidance = "\n\n".join(filter(None, (_REDO.format(names=names), context.step.now.guidance)))
+        version = reader.now.evidence[name].version
+        try:
+            await source.bring_in(context, argument, version)
+        except OutOfReach as reason:
+            _set(context, reader, name, "stale")
+            raise Halt(
+                "stale_context",
+                f"The work cannot be done again on the new `{name}`, because {reason}. To work on "
+                "it, cancel this run and start another.",
+                changes=(ev.Change(reader=reader.path, source=name, version=version),),
+            ) from None
+    now, names = context.step.now, ", ".join(dict.fromkeys(name for _, name in redo))
+    unheard = now.rejection and not now.rejection_heard and context.run.blobs.text(now.rejection)
+    guidance = "\n\n".join(filter(None, (_REDO.format(names=names), unheard or "", now.guidance)))
     raise SendBack(context.step.path, redo[0][0].path, None, guidance)
 
 

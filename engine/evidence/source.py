@@ -16,6 +16,10 @@ class Unreadable(Exception):
     """The source did not answer, even when it was tried again."""
 
 
+class OutOfReach(Exception):
+    """A version cannot be put where the work would see it. The message follows "because"."""
+
+
 class Source:
     """`argument` is what follows the colon in `path:docs/*.md`."""
 
@@ -37,7 +41,10 @@ class Source:
         return "\n".join(list(lines)[2:])
 
     async def bring_in(self, context: "Context", argument: str, version: Version) -> None:
-        """Before work is redone on an adopted version, put that version where the work sees it."""
+        """Before work is redone on an adopted version, put that version where the work sees it.
+
+        Raises `OutOfReach`.
+        """
 
 
 async def version_of(context: "Context", content: str | bytes, **details: Any) -> Version:

@@ -13,8 +13,10 @@ _TASK = re.compile(r"\[([ xX])\]\s+(\S.*)", re.DOTALL)
 
 def propose(goal: str, issue: str, kinds: Mapping[str, Workflow]) -> list[Proposal]:
     """A step for each open task of the goal or else the issue; without any, for each keyword."""
-    if tasks := _tasks(goal) or _tasks(issue):
-        return [_for_task(text, kinds) for text, done in tasks if not done]
+    tasks = _tasks(goal) or _tasks(issue)
+    proposals = [_for_task(text, kinds) for text, done in tasks if not done]
+    if proposals or _tasks(goal) or (tasks and not goal.strip()):
+        return proposals
     text = goal.strip() or issue.partition("\n")[0].partition(": ")[2]
     found = _mentioned(text, kinds)
     proposals = [_proposal(kind, text, f"The goal says `{word}`.", kinds) for kind, word in found]

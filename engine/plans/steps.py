@@ -38,7 +38,9 @@ def admit(
 
 
 def shown_input(step: PlannedStep) -> str:
-    return json.dumps(step.input, indent=2, ensure_ascii=False)
+    """Exact, so a character that would show as nothing is escaped."""
+    text = json.dumps(step.input, indent=2, ensure_ascii=False)
+    return "".join(c if c.isprintable() or c == "\n" else json.dumps(c)[1:-1] for c in text)
 
 
 def _step(proposal: Proposal, plan: Plan, sources: Mapping[str, str]) -> PlannedStep:

@@ -20,7 +20,9 @@ def made_by(planned: Planned) -> str:
 def one(number: int, step: PlannedStep) -> str:
     """The kind and risk come first, so that no title can pass itself off as them."""
     if step.kind == MANUAL_REVIEW:
-        return f"Step {number} is `{step.kind}`, for a person: {step.title}\n\n{step.rationale}"
+        return (
+            f"Step {number} is `{step.kind}`, for a person: {step.title}\n\nWhy: {step.rationale}"
+        )
     head = f"**Step {number}: `{step.kind}`, risk `{step.risk}`.** {step.title}"
     evidence = ", ".join(f"`{name}`" for name in step.evidence)
     why = f"Why: {step.rationale}" + (evidence and f" It rests on {evidence}.")

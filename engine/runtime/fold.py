@@ -272,6 +272,8 @@ def _answer(state: RunState, wait: Wait, answer: ev.Answer) -> None:
             step.now.allowances += opened.code == "verification_failed"
             for inner in state.inside(step.path) if step.now.work is None else ():
                 if inner.status in ("failed", "cancelled"):
+                    if inner.status == "cancelled":  # by a rejection, so it has to ask again
+                        inner.now.decisions.clear()
                     inner.status = "pending"
                     _guide(inner, answer.text)
 

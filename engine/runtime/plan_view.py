@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from engine.runtime.events import PlannedStep
-from engine.runtime.state import RunState, Step
+from engine.runtime.state import STEP_KEYS, RunState, Step
 
 _WORST_FIRST = ("missing", "stale", "unknown", "fresh")
 
@@ -41,7 +41,7 @@ def plan_view(state: RunState, node: Step) -> PlanView | None:
 
 
 def _step(state: RunState, node: Step, number: int, planned: PlannedStep) -> StepView:
-    path = f"{node.path}[{number}]"
+    path = f"{node.path}[{node.now.notes[STEP_KEYS][number - 1]}]"
     step = state.steps.get(path) or Step(path)
     family = [step, *state.inside(path)]
     states = {node.now.evidence[name].freshness for name in planned.evidence}

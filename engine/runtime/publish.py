@@ -133,21 +133,6 @@ async def merge_pushed(context: Context, branch: str, found: str) -> None:
     context.record(ev.Published, branch=branch, commit=found, tree=await mirror.tree_of(found))
 
 
-async def merge_base(context: Context, commit: str) -> None:
-    """Take in a newer commit of the branch that the run began on, unless it conflicts."""
-    run = context.run
-    await run.mirror.pin(f"{run.state.id}/merged-base", commit)
-    async with context.site.alone():
-        conflicts = await context.site.workspace.merge(commit)
-    if conflicts:
-        names = ", ".join(conflicts[:10])
-        context.notice(
-            f"The worktree lacks {commit[:7]}, which conflicts with its work in {names}."
-        )
-    elif commit != run.state.base:
-        run.journal.record(ev.BaseMerged(commit=commit, tree=await run.mirror.tree_of(commit)))
-
-
 async def is_own_head(context: Context, commit: str) -> bool:
     """Whether the run put `commit` on its branch, by publishing or by a node's `git push`."""
     state, mirror = context.run.state, context.run.mirror

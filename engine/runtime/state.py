@@ -14,6 +14,7 @@ SETUP_PATH = ":setup"
 CLOSING_PATH = ":closing"
 # The note of a `for_each`: how many rows it has, and how many done ones it no longer lists.
 ROW_COUNT = "rows"
+STEP_KEYS = "step_keys"  # the note of a `plan`: the key of each of its steps
 LAP = "lap"  # the note in which a loop keeps its place
 
 

@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from engine.evidence.files import BaseBranchFiles
 from engine.evidence.source import MISSING, Source, Unreadable, version_of
+from engine.evidence.updates import move_base
 from engine.runtime import publish
 from engine.runtime.context import Context
 from engine.runtime.events import Version
@@ -117,7 +118,7 @@ class _Head(_OnGitHub):
             async with context.site.alone():
                 await publish.merge_pushed(context, branch, commit)
         else:
-            await publish.merge_base(context, commit)
+            await move_base(context, commit)
 
     def _branch(self, context: Context) -> str | None:
         published = context.run.state.published

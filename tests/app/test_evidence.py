@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support import workflow
+
 RESTING = """
     - {id: read, evidence: [%s], bash: 'cat docs/*.md; echo >> ~/reads; wc -l < ~/reads'}
     - {id: gate, depends_on: [read], approval: {message: "Read $read.output"}}
@@ -184,3 +186,82 @@ def test_retries_have_a_limit(app):
         assert (offered, app.statuses) == (
             (True, ["paused"]) if number < 5 else (False, ["blocked"])
         )
+
+
+def force_push(app, files):
+    commit = app.repo.commit(files, branch="amended", message="Amended")
+    with app.repo.site.change():
+        app.repo.git.run("update-ref", "refs/heads/feature", commit)
+        app.repo.pushed("maintainer")
+    return commit
+
+
+def test_retry_after_a_force_push_works_on_the_new_commit_and_brings_nothing_back(app):
+    more = """
+    - {id: early, bash: echo kept > ours}
+    - {id: push, depends_on: [act], github: {action: push}}
+    """
+    nodes = RESTING + more
+    app.with_flow(nodes % "head", FILES)
+    pull = app.open_pull({"docs/spec.md": "First try\n", "docs/secret.md": "PASSWORD\n"})
+    app.say("/archon flow", pull)
+    amended = force_push(app, {"docs/spec.md": "Amended\n"})
+
+    for verb in ("approve", "retry"):
+        app.say(f"/archon {verb}", pull)
+    assert "Amended" in app.replies(pull)[-1] and "PASSWORD" not in app.replies(pull)[-1]
+    app.say("/archon approve", pull)
+
+    assert app.statuses == ["completed"]
+    assert app.repo.git.text("rev-parse", "feature^@") == amended
+    assert app.repo.git.text("diff", "--name-only", amended, "feature") == "ours"
+
+
+@pytest.mark.parametrize("on_pull", [False, True])
+def test_a_version_that_the_worktree_cannot_have_is_not_called_fresh(app, on_pull):
+    nodes = RESTING.replace("cat docs/*.md;", "echo Ours > docs/spec.md;")
+    pull = on_a_pull_request(app, "path:docs/spec.md", nodes)
+    thread = pull if on_pull else app.issue
+    app.say("/archon flow", thread)
+    app.repo.commit({"docs/spec.md": "Use base 16.\n"})
+
+    for verb in ("approve", "retry"):
+        app.say(f"/archon {verb}", thread)
+
+    assert app.statuses == ["blocked"] and "cannot be done again" in app.replies(thread)[-1]
+    assert "(stale)" in app.replies(thread)[0]
+    app.say("/archon accept", thread)
+    assert app.statuses == ["completed"]
+
+
+def test_a_child_run_checks_the_artifact_that_its_parent_read(app):
+    child = {".archon/workflows/kid.yaml": workflow("- {id: a, bash: 'true'}", "kid")}
+    nodes = """
+    - {id: make, bash: 'echo 1 > "$ARTIFACTS_DIR/spec"'}
+    - {id: read, depends_on: [make], evidence: ['artifact:spec'], bash: 'true'}
+    - {id: use, depends_on: [read], workflow: kid}
+    """
+    app.with_flow(nodes, child)
+
+    app.say("/archon flow")
+
+    assert app.statuses == ["completed"]
+
+
+def test_requested_changes_reach_the_agent_although_the_issue_was_edited(app):
+    pull = app.implement()
+    app.issue.edit(body="It should be 42. Thanks")
+    app.review("changes_requested", "Rename to ZEBRA")
+
+    app.say("/archon retry", pull)
+
+    assert "Rename to ZEBRA" in app.prompts[2]
+
+
+def test_a_no_needs_no_fresh_evidence(app):
+    paused_on(app, "issue")
+    app.issue.edit(body="Changed")
+
+    app.say("/archon reject")
+
+    assert app.statuses == ["cancelled"]

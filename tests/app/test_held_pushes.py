@@ -83,7 +83,6 @@ def test_the_question_hides_nothing_without_saying_so(app):
         assert part in app.replies()[-1]
 
 
-@pytest.mark.xfail(strict=True, reason="AppHost.check_push does not call holding.check_push")
 def test_a_nodes_own_push_cannot_get_past_the_hold(app):
     script = f"{RIGHT}; git commit -qam Mine; git push"
     flow(app, bash(script), files=CI, permissions="{contents: write}")

@@ -1,4 +1,5 @@
 from github_app.testing.model import call, is_review, say, verdicts
+from tests.support import workflow
 
 TASKS = """Please:
 
@@ -81,3 +82,72 @@ def test_a_goal_is_planned_by_keywords_and_can_be_decided_step_by_step(app):
     app.say("/archon skip")
 
     assert (app.statuses, app.repo.pulls, len(app.model.requests)) == (["completed"], [], 1)
+
+
+def plan_of(app, nodes, risk, body):
+    kind = workflow(nodes, "do", risk=risk, inputs="{what: {required: true}}")
+    flow = workflow("- {id: p, evidence: [issue], plan: {steps: {do: do}}}")
+    files = {".archon/workflows/do.yaml": kind, ".archon/workflows/flow.yaml": flow}
+    app.open_issue(files, body=body)
+    app.say("/archon flow")
+
+
+def answer(app, *verbs):
+    for verb in verbs:
+        app.say(f"/archon {verb}")
+
+
+FILING = "- {id: a, github: {action: create_issue, title: $INPUTS.what}}"
+
+
+def test_a_new_plan_neither_overwrites_nor_hides_what_the_old_one_did(app):
+    plan_of(app, FILING, "external", "- [ ] do: Alpha\n- [ ] do: Beta")
+    answer(app, "step", "approve")
+    app.issue.edit(body="- [x] do: Alpha\n- [ ] do: Beta")
+
+    answer(app, "approve", "retry")
+    assert "- Done: Alpha" in app.replies()[-1]
+    answer(app, "approve")
+
+    assert [issue.title for issue in app.repo.issues[1:]] == ["Alpha", "Beta"]
+
+
+def test_an_external_step_that_has_run_asks_before_it_runs_again(app):
+    plan_of(app, FILING, "external", "- [ ] do: Alpha\n- [ ] do: Beta")
+    answer(app, "step", "approve")
+    app.issue.edit(title="Another title")
+
+    answer(app, "approve", "retry", "approve")
+    assert "already run" in app.replies()[-1]
+    answer(app, "skip")
+
+    assert (app.statuses, len(app.repo.issues)) == (["completed"], 3)
+
+
+def test_guidance_after_retry_reaches_the_steps(app):
+    app.model.script = worker
+    app.open_issue(body=TASKS)
+    app.say("/archon plan")
+    app.issue.edit(title="Another title")
+
+    answer(app, "approve", "retry use ZEBRA", "approve")
+
+    assert ["use ZEBRA" in prompt for prompt in app.prompts] == [True, True]
+
+
+def test_a_goal_counts_although_the_issue_has_ticked_boxes(app):
+    app.open_issue(body="- [x] I searched existing issues")
+
+    app.say("/archon plan fix the answer")
+
+    assert '"task": "fix the answer"' in app.replies()[-1]
+
+
+def test_retry_asks_a_steps_rejected_gate_again(app):
+    plan_of(app, "- {id: a, approval: {message: Sure}}", "low", "- [ ] do: Alpha")
+
+    answer(app, "reject", "retry")
+    assert app.statuses == ["paused"]
+    answer(app, "approve")
+
+    assert app.statuses == ["completed"]
