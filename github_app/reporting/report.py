@@ -103,7 +103,9 @@ class Report:
         wanted = list(checks.named_checks(state, page, self._engine.blobs))
         # Until a run first stops, GitHub itself shows a required check as expected.
         wanted += [c for c in checks.promised_checks(state, page) if c.conclusion or runs.get(c)]
-        if whole or (old := runs.get(own)) is None or old.state != own.state:
+        # On a pull request that the run has opened, the check can come with the next progress edit.
+        old = runs.get(own)
+        if whole or (old.state != own.state if old else page.origin.pull_branch):
             wanted.append(own)
         taken = await (await Siblings.of(self._engine, state)).taken_commits()
         for check in wanted:

@@ -87,8 +87,7 @@ class Reporter:
                 followed.graph = await asyncio.to_thread(self._graph, state)
             shown = await self._engine.database.read(lambda db: memory.load(db, run_id))
             if (due := followed.due) is not None and due <= least:
-                # After an answer, the comment must not go on asking for it.
-                progress = due == Urgency.PROGRESS or state.resumed_seq > followed.progress_seq
+                progress = due == Urgency.PROGRESS
                 with_checks = due != Urgency.NEWS or not repository.pace.is_tight
                 with urgency(due):
                     report = Report(self._engine, repository, state, shown)

@@ -1,5 +1,6 @@
 import pytest
 
+from github_app.reporting import reporter
 from github_app.testing.app import wait_until
 from tests.app.reporting import latest, pull_with, states
 from tests.support import workflow
@@ -46,7 +47,8 @@ def test_a_run_that_has_to_wait_for_its_turn_shows_as_queued(app):
     assert "is queued" in app.replies(pull)[0]
 
 
-def test_an_answered_gate_leaves_no_stale_conclusion_or_button(app):
+def test_an_answered_gate_leaves_no_stale_conclusion_or_button(app, monkeypatch):
+    monkeypatch.setattr(reporter, "PROGRESS_INTERVAL", 1)
     pull = automatic(app, GATED.replace("COMMAND", "sleep 600"))
     waiting = latest(app, pull.head_sha)[OWN]
     assert states(app, pull.head_sha) == {OWN: "action_required", "tests": "action_required"}
