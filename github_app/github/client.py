@@ -118,10 +118,9 @@ class GitHub:
             del self._seen[next(iter(self._seen))]
         return content
 
-    async def mutate(
-        self, installation: int, repository: int, query: str, **variables: str
-    ) -> None:
-        """Run a GraphQL mutation that does no harm when it is repeated."""
+    async def graphql(
+        self, installation: int, repository: int, query: str, variables: Mapping[str, Any]
+    ) -> dict[str, Any]:
         base = self.api_url
         url = base.removesuffix("/v3") + "/graphql"  # Enterprise Server: /api/v3 and /api/graphql
         body = {"query": query, "variables": variables}
@@ -131,7 +130,7 @@ class GitHub:
             )
         )
         try:
-            self._api.graphql.parse_graphql_response(response)
+            return self._api.graphql.parse_graphql_response(response)
         except GraphQLFailed as failure:
             messages = "; ".join(error.message for error in failure.response.errors or ())
             raise GitHubError(f"GitHub refused: {messages}", 422) from None

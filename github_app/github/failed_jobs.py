@@ -6,10 +6,10 @@ from itertools import islice
 
 from github_app.github.actor import Actor
 from github_app.github.client import GitHubError
-from github_app.github.repository import Object
+from github_app.github.repository import Object, Repository
 from github_app.reporting import text
 
-_FAILED = ("failure", "timed_out")
+FAILED = ("failure", "timed_out")
 _MOST_JOBS = 5
 _JOB_ROOM = 12_000  # bytes of a prompt
 _TAIL = 60  # lines
@@ -20,34 +20,40 @@ _TROUBLE = re.compile(r"error|\bfail|panic|exception|traceback|\bnot ok\b|^E  ",
 class JobReader(Actor):
     async def read_failed_jobs(self) -> Object:
         self._pull_to_read()
-        jobs = [
-            (f"{run['name']} / {job['name']}", job)
-            for run in await self._failed_runs()
-            async for job in self._repository.pages(f"actions/runs/{run['id']}/jobs", "jobs")
-            if job["conclusion"] in _FAILED
-        ]
-        parts = [f"Job {name}:\n{await self._log(job)}" for name, job in jobs[:_MOST_JOBS]]
-        if rest := [name for name, _ in jobs[_MOST_JOBS:]]:
-            parts.append(f"(The logs of {len(rest)} more are left out: {', '.join(rest[:20])}.)")
-        return {"count": len(jobs), "text": "\n\n".join(parts)}
+        count, logs = await failures(self._repository, self._state.head or "")
+        return {"count": count, "text": logs}
 
-    async def _failed_runs(self) -> list[Object]:
-        """A workflow that has run again on this commit counts as it ended last."""
-        pages = self._repository.pages(
-            "actions/runs", "workflow_runs", head_sha=self._state.head or ""
-        )
-        runs = sorted([run async for run in pages], key=lambda run: run["id"])
-        latest = {(run["workflow_id"], run["event"]): run for run in runs}
-        return [run for run in latest.values() if run["conclusion"] in (*_FAILED, None)]
 
-    async def _log(self, job: Object) -> str:
-        try:
-            log = await self._repository.download(f"actions/jobs/{job['id']}/logs")
-        except GitHubError as error:
-            if error.status not in (404, 410):
-                raise
-            return "(GitHub no longer has its log.)"
-        return await asyncio.to_thread(lambda: text.block(_useful(log), _JOB_ROOM))
+async def failures(repository: Repository, commit: str) -> tuple[int, str]:
+    """How many jobs failed on the commit, and the useful part of their logs."""
+    jobs = [
+        (f"{run['name']} / {job['name']}", job)
+        for run in await _failed_runs(repository, commit)
+        async for job in repository.pages(f"actions/runs/{run['id']}/jobs", "jobs")
+        if job["conclusion"] in FAILED
+    ]
+    parts = [f"Job {name}:\n{await _log(repository, job)}" for name, job in jobs[:_MOST_JOBS]]
+    if rest := [name for name, _ in jobs[_MOST_JOBS:]]:
+        parts.append(f"(The logs of {len(rest)} more are left out: {', '.join(rest[:20])}.)")
+    return len(jobs), "\n\n".join(parts)
+
+
+async def _failed_runs(repository: Repository, commit: str) -> list[Object]:
+    """A workflow that has run again on this commit counts as it ended last."""
+    pages = repository.pages("actions/runs", "workflow_runs", head_sha=commit)
+    runs = sorted([run async for run in pages], key=lambda run: run["id"])
+    latest = {(run["workflow_id"], run["event"]): run for run in runs}
+    return [run for run in latest.values() if run["conclusion"] in (*FAILED, None)]
+
+
+async def _log(repository: Repository, job: Object) -> str:
+    try:
+        log = await repository.download(f"actions/jobs/{job['id']}/logs")
+    except GitHubError as error:
+        if error.status not in (404, 410):
+            raise
+        return "(GitHub no longer has its log.)"
+    return await asyncio.to_thread(lambda: text.block(_useful(log), _JOB_ROOM))
 
 
 def _useful(log: bytes) -> str:

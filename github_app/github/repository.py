@@ -114,7 +114,7 @@ class Repository:
         await self.call("PATCH", f"pulls/{number}", body=body)
 
     async def mark_ready(self, pull: Object) -> None:
-        await self.github.mutate(self.ref.installation_id, self.ref.id, _READY, id=pull["node_id"])
+        await self.query(_READY, id=pull["node_id"])
 
     def reviews(self, number: int) -> AsyncIterator[Object]:
         return self.pages(f"pulls/{number}/reviews")
@@ -133,7 +133,7 @@ class Repository:
                 lambda: self.call("POST", path, body=mark + body),
             )
         except GitHubError as error:
-            if error.status != 404:
+            if error.status not in (404, 410, 422):
                 raise
             return None
 
@@ -190,17 +190,8 @@ class Repository:
         return response.content
 
     async def query(self, query: str, **variables: Any) -> Object:
-        """The data of a GraphQL query."""
-        url = self.github.api_url.removesuffix("/v3") + "/graphql"
-        body, ref = {"query": query, "variables": variables}, self.ref
-        response = await retrying(
-            lambda: self.github.request(ref.installation_id, ref.id, "POST", url, json=body)
-        )
-        answer: dict[str, Any] = response.json()
-        if errors := answer.get("errors"):
-            status = 429 if errors[0].get("type") == "RATE_LIMITED" else 422
-            raise GitHubError(f"GitHub refused: {errors[0]['message']}", status)
-        return dict(answer["data"])
+        """The data of a GraphQL query, or of a mutation that does no harm when it is repeated."""
+        return await self.github.graphql(self.ref.installation_id, self.ref.id, query, variables)
 
     async def pages(
         self, path: str, key: str | None = None, **params: str

@@ -10,7 +10,7 @@ from github_app.github.actor import Actor
 from github_app.github.client import GitHubError
 from github_app.github.findings import SEVERITIES, Finding, Remark
 from github_app.github.repository import Object, marker
-from github_app.reporting import text
+from github_app.reporting import checks, text
 
 _MOST_INLINE = 30
 _MOST_LISTED = 20
@@ -68,6 +68,8 @@ class Reviewer(Actor):
             if error.status != 422 or not news:
                 raise
             found = await post([])  # GitHub's own diff is cut short, or differs from git's
+        placed = [_annotation(remark) for remark in remarks if remark.spot.side == "RIGHT"]
+        self._context.note(checks.ANNOTATIONS, {state.head_tree or "": list(placed)})
         return {"passed": passed, "summary": verdict, "url": found["html_url"]}
 
     async def _diff(self) -> diffs.Diff:
@@ -108,6 +110,18 @@ def _comment(remark: Remark) -> Object:
     start = {"start_line": first, "start_side": spot.side} if first != last else {}
     body = _mark(remark) + "\n\n".join(parts)
     return {"path": spot.path, **start, "line": last, "side": spot.side, "body": body}
+
+
+def _annotation(remark: Remark) -> Object:
+    spot = remark.spot
+    return {
+        "path": spot.path,
+        "line": spot.lines[0].number,
+        "end_line": spot.lines[-1].number,
+        "level": checks.LEVELS[remark.severity],
+        "title": f"{remark.severity.capitalize()} severity",
+        "message": text.cut(remark.findings[0].problem, 4000),
+    }
 
 
 def _verdict(passed: bool, remarks: list[Remark]) -> str:

@@ -4,13 +4,13 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from github_app.github.failed_jobs import FAILED
 from github_app.intake import commands, payloads
 from github_app.intake.commands import Command, NearMiss
 from github_app.markdown import visible
 from github_app.origin import RepositoryRef, Trigger
 
 HINT = Command("(hint)")  # a review with no verdict and no command
-FAILED = ("failure", "timed_out")
 
 _VERDICTS = {"approved": "approve", "changes_requested": "reject"}
 _NEW_HEAD = ("opened", "reopened", "synchronize", "ready_for_review")

@@ -4,7 +4,7 @@ from engine.language.problems import Invalid
 from engine.service import Engine
 from github_app.github.client import GitHub
 from github_app.github.repository import Repository
-from github_app.intake import buttons, endings, handler, heads, payloads, queue, triggers
+from github_app.intake import buttons, ci, endings, handler, heads, payloads, queue, triggers
 from github_app.intake.desk import Declined, Desk
 from github_app.intake.exchange import Exchange
 from github_app.intake.intents import Intent, News, reference
@@ -44,7 +44,7 @@ async def _news(desk: Desk, key: str, number: int, event: payloads.Event) -> str
         case payloads.CheckRun() | payloads.CheckSuite():
             return await buttons.pressed(desk, key, event)
         case payloads.WorkflowRun():
-            return await triggers.ci_failed(desk, number, event)
+            return await ci.failed(desk, number, event)
         case payloads.MergeGroup():
             return await queue.changed(desk, key, number, event)
         case payloads.Schedule():

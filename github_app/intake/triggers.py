@@ -1,18 +1,16 @@
-"""Starts workflows for a label, a new issue, a failed CI run or the clock."""
+"""Starts workflows for a label, a new issue or the clock."""
 
 from typing import Any
 
-from engine.runtime.state import ENDED, RunState
+from engine.runtime.state import ENDED
 from github_app.github.repository import marker
 from github_app.intake import handler, payloads, starts
 from github_app.intake.commands import VERBS
 from github_app.intake.desk import Desk
 from github_app.intake.exchange import Exchange
-from github_app.origin import Origin
 from github_app.reporting import text
 
 LABEL_PREFIX = "archon:"
-MAX_CI_FIXES = 3  # in a row, each on the push of the one before
 
 
 async def labelled(
@@ -28,7 +26,7 @@ async def labelled(
         word = label.removeprefix(LABEL_PREFIX).strip()
         names += [word] if word not in (*VERBS, *map(str.casefold, names)) else []
     head = thread.head.sha if isinstance(thread, payloads.Pull) else None
-    return await _start(desk, names, thread, key=key, sender=sender.login, head=head)
+    return await start_all(desk, names, thread, key=key, sender=sender.login, head=head)
 
 
 async def issue_opened(desk: Desk, key: str, event: payloads.Issues) -> str:
@@ -37,38 +35,7 @@ async def issue_opened(desk: Desk, key: str, event: payloads.Issues) -> str:
         return f"ignored: {sender.login} is no person with write access"
     catalog, _ = await desk.trusted()
     names = [name for name, on in catalog.triggers.items() if on.issues]
-    return await _start(desk, names, event.issue, key=key, sender=sender.login, trigger="issues")
-
-
-async def ci_failed(desk: Desk, number: int, event: payloads.WorkflowRun) -> str:
-    failed = event.workflow_run
-    catalog, _ = await desk.trusted()
-    names = [
-        name
-        for name, on in catalog.triggers.items()
-        if on.ci_failure
-        and (
-            not on.ci_failure.workflows
-            or (failed.name or "").casefold() in map(str.casefold, on.ci_failure.workflows)
-        )
-    ]
-    if not names:
-        return "ignored: no workflow has `on.ci_failure` for it"
-    pull = await desk.pull(number)
-    if pull.is_fork or not await desk.is_insider(event.sender):
-        return "ignored: the commit comes from outside"
-    if (pull.state, pull.head.sha) != ("open", failed.head_sha):
-        return "ignored: the pull request has moved on"
-    key = f"ci/{number}/{failed.head_sha}"  # several failures on one commit start one run
-    if _fixes_in_a_row(await desk.states(number), failed.head_sha) >= MAX_CI_FIXES:
-        body = (
-            f"CI still fails after {MAX_CI_FIXES} automatic fixes in a row, so no more is tried. "
-            f"{text.code(f'/archon {names[0]}')} with a hint tries once more."
-        )
-        await desk.repository.comment_once(number, marker(key), body, desk.received_at)
-        return "declined: too many fixes in a row"
-    fields = {"sender": event.sender.login, "head": failed.head_sha, "trigger": "ci_failure"}
-    return await _start(desk, names, pull, key=key, **fields)
+    return await start_all(desk, names, event.issue, key=key, sender=sender.login, trigger="issues")
 
 
 async def time_came(desk: Desk, key: str, name: str) -> str:
@@ -91,18 +58,10 @@ async def time_came(desk: Desk, key: str, name: str) -> str:
         row.workflow == name and row.status not in ENDED for row in await desk.rows(issue.number)
     ):
         return "ignored: its last run has not ended"
-    return await _start(desk, [name], issue, key=key, sender="", trigger="schedule")
+    return await start_all(desk, [name], issue, key=key, sender="", trigger="schedule")
 
 
-def _fixes_in_a_row(states: list[RunState], head: str | None) -> int:
-    count = 0
-    for state in states:
-        if Origin.of(state).trigger == "ci_failure" and state.published and state.head == head:
-            count, head = count + 1, state.created.base
-    return count
-
-
-async def _start(desk: Desk, names: list[str], thread: payloads.Thread, **fields: Any) -> str:
+async def start_all(desk: Desk, names: list[str], thread: payloads.Thread, **fields: Any) -> str:
     exchanges = [Exchange.of_event(desk, thread, name, **fields) for name in names]
     outcomes = [await handler.replying(each, starts.start(each)) for each in exchanges]
     return "; ".join(outcomes) or "ignored: it starts no workflow"

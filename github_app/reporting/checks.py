@@ -17,6 +17,7 @@ from github_app.reporting import text
 from github_app.reporting.page import Page
 from github_app.reporting.render import render
 
+ANNOTATIONS = "annotations"  # the note in which a node leaves some for the run's check, by tree
 VERDICT_TITLES = {"passed": "Passed", "failed": "Failed"}
 
 # `neutral` and `skipped` satisfy a required check, so nothing unfinished may end as either.
@@ -35,7 +36,7 @@ _BUTTONS = {
     "accept": "Go on, on your word",
     "cancel": "End the run and keep its work",
 }
-_LEVELS = {"high": "failure", "mid": "warning", "low": "notice"}
+LEVELS = {"high": "failure", "mid": "warning", "low": "notice"}
 _SUPERSEDED = ("cancelled", "Superseded", "The run went on to a newer commit.")
 
 
@@ -161,6 +162,7 @@ def _annotations(state: RunState, check: CheckView, blobs: Blobs) -> tuple[Annot
 
 def _findings(state: RunState, tree: str | None) -> Iterator[Annotation]:
     for step in state.steps.values():
+        yield from map(Annotation.model_validate, step.now.notes.get(ANNOTATIONS, {}).get(tree, ()))
         for finding in step.review.findings if step.review and step.review.tree == tree else ():
             if finding.place:
                 path, line = finding.place
@@ -168,7 +170,7 @@ def _findings(state: RunState, tree: str | None) -> Iterator[Annotation]:
                     path=path,
                     line=line,
                     end_line=line,
-                    level=_LEVELS[finding.severity],
+                    level=LEVELS[finding.severity],
                     title=finding.id,
                     message=f"{finding.evidence}\n\n{finding.fix}".strip(),
                 )
@@ -177,7 +179,9 @@ def _findings(state: RunState, tree: str | None) -> Iterator[Annotation]:
 def _commits(state: RunState, page: Page) -> dict[str, str | None]:
     """The commits that people can see, with their trees, oldest first."""
     on_show = page.origin.pull_branch or page.origin.trigger == "merge_queue"
-    start = {state.base: state.base_tree} if state.base and on_show else {}
+    # Once the run has pushed, its base may be a commit of the base branch that it merged in.
+    first = state.created if state.published else state
+    start = {first.base: first.base_tree} if first.base and on_show else {}
     return start | {published.commit: published.tree for published in state.published}
 
 

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from engine.runtime.state import RunState
 from github_app.github.client import GitHubError
-from github_app.github.repository import Object, Repository, marker
+from github_app.github.repository import Repository, marker
 from github_app.origin import conversation
 from github_app.reporting.memory import Announcement, Shown, digest
 from github_app.reporting.page import Page
@@ -86,8 +86,10 @@ class Comments:
         body = render(template, page=self._page, status_url=url, mention=mention)
         sent_at = time.time()
         # A decision on the run's own pull request is asked for there.
-        in_thread = self._origin.review_thread and (key == _RESULT or not self._page.pull)
-        comment = await self._reply(mark, body) if in_thread else None
+        thread = self._origin.review_thread if key == _RESULT or not self._page.pull else None
+        comment = thread and await self._repository.reply_once(
+            self._origin.number, thread, mark, body, state.created_at
+        )
         comment = comment or await self._repository.comment_once(
             conversation(state), mark, body, state.created_at
         )
@@ -95,20 +97,6 @@ class Comments:
         self._shown.announcements[key] = Announcement(
             comment_id=comment["id"], at=at, sent_at=sent_at
         )
-
-    async def _reply(self, mark: str, body: str) -> Object | None:
-        """None if the inline thread has been deleted."""
-        repository, number = self._repository, self._origin.number
-        path = f"pulls/{number}/comments/{self._origin.review_thread}/replies"
-        try:
-            return await repository.once(
-                lambda: repository.marked(repository.review_comments(number), mark),
-                lambda: repository.call("POST", path, body=mark + body),
-            )
-        except GitHubError as error:
-            if error.status not in (*_GONE, 422):
-                raise
-        return None
 
     async def _mention(self) -> str:
         """Whoever set off an automatic run may be a bot, or unable to answer it."""

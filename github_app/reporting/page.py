@@ -1,6 +1,8 @@
 """A run's view, with the GitHub facts and the wording that every template shares."""
 
 import heapq
+import json
+from contextlib import suppress
 from dataclasses import dataclass
 
 from engine.language.model import Graph
@@ -78,9 +80,19 @@ class Page:
             return "has a question"
         if self.run.status == "completed" and self.overrides:
             return "completed with an override"
+        if self.run.outcome == "failed":
+            return "completed: it did not pass"
         if self.run.status == "completed" and self.nothing_to_change:
             return "completed: nothing to change"
         return _STATES[self.run.status]
+
+    @property
+    def result(self) -> str:
+        """Of a result that is a JSON object, people get its `summary` if it has one."""
+        result = self.run.result or ""
+        with suppress(ValueError, TypeError, KeyError, RecursionError):
+            return str(json.loads(result)["summary"])
+        return result
 
     @property
     def starter(self) -> str:

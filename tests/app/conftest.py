@@ -106,8 +106,9 @@ class World:
         return body
 
     def checks(self, commit):
-        runs = [check for check in self.repo.check_runs if check.head_sha == commit]
-        return sorted((check.name, check.conclusion or check.status) for check in runs)
+        names = {check.name for check in self.repo.check_runs if check.head_sha == commit}
+        newest = (self.check(commit, name) for name in sorted(names))
+        return [(check.name, check.conclusion or check.status) for check in newest]
 
     def check(self, commit, name):
         """The newest of that name, which is the one that branch protection reads."""

@@ -76,6 +76,9 @@ def test_findings_become_one_review_with_inline_comments(app, pull):
     assert_golden("review.md", f"{review.body}\n\n{posted(app, review.comments)}")
     assert app.statuses == ["completed"]
     assert app.checks(pull.head_sha) == [("archon / review", "failure")]
+    notes = app.check(pull.head_sha, "archon / review").annotations
+    assert sorted((n["start_line"], n["end_line"]) for n in notes) == [(6, 7), (11, 11)]
+    assert "❌ `review`" in status(app, pull) and '"passed"' not in status(app, pull)
     assert [sorted(set(r.tools) & {"Bash", "Edit", "Write"}) for r in app.model.requests] == [
         []
     ] * 3
