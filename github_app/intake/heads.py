@@ -9,9 +9,11 @@ from engine.language.problems import Invalid
 from engine.runtime import halts
 from engine.runtime.events import Answer
 from engine.runtime.state import RunState
+from github_app.github.pacing import Urgency
 from github_app.intake import endings, filters, payloads, starts, traits, validation
 from github_app.intake.desk import Declined, Desk
 from github_app.intake.exchange import Exchange
+from github_app.intake.intents import Postponed
 from github_app.intake.verdicts import Head
 from github_app.origin import Origin
 from github_app.reporting import text
@@ -24,6 +26,11 @@ async def new_head(desk: Desk, key: str, event: payloads.PullRequest) -> str:
     pull = event.pull_request
     if not await desk.is_ours(event.sender):
         await _retest_gates(desk, key, event)
+    vouched = await desk.is_insider(event.sender)
+    vouched &= not pull.is_fork or await desk.is_insider(pull.user)
+    pace = desk.repository.pace
+    if not vouched and (pace.is_tight or not pace.has_room(Urgency.NEWS)):
+        raise Postponed  # strangers must not be able to spend the writes that runs need
     catalog, _ = await desk.trusted()
     names = [name for name, on in catalog.triggers.items() if on.pull_request]
     head = Head(desk, pull.number, pull.head.sha, key)
@@ -34,12 +41,8 @@ async def new_head(desk: Desk, key: str, event: payloads.PullRequest) -> str:
             summary = "The pull request went on to a newer commit."
             await head.conclude(name, run_check_name(name), "cancelled", "Superseded", summary)
         return "ignored: the pull request has moved on"
-    vouched = await desk.is_insider(event.sender)
-    vouched &= not pull.is_fork or await desk.is_insider(pull.user)
     arrival = _Arrival(head, event, at, vouched)
     earlier = await _supersede(desk, event)
-    if not (vouched or desk.repository.pace.has_spare):
-        return "ignored: outsiders' pull requests get only writes that no run needs"
     outcomes = [f"{name}: {await arrival.serve(name, earlier)}" for name in names]
     await arrival.conclude_named_checks()
     if await validation.check(head, at):

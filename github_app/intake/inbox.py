@@ -16,9 +16,11 @@ from engine.store.tables import deliveries
 from engine.workspace.mirror import GitError
 from github_app.github.client import GitHubError
 from github_app.intake import intents
-from github_app.intake.intents import Ignored, Intent, News
+from github_app.intake.intents import Ignored, Intent, News, Postponed
 
 log = logging.getLogger(__name__)
+
+LATER = 60  # seconds until a postponed delivery is tried again
 
 _BATCH = 100
 _PATIENCE = 6 * 3600  # for GitHub to come back, before a delivery is given up
@@ -37,6 +39,7 @@ class Inbox:
         self._handle = handle
         self._taken = 0  # the id of the last delivery that was read
         self._threads: dict[tuple[int, int], deque[tuple[Any, Intent | News]]] = {}
+        self._postponed: deque[tuple[float, Any, Intent | News]] = deque()
         self.ticker = Ticker(self._look, interval=1)
 
     async def store(self, guid: str, event: str, body: bytes) -> None:
@@ -56,6 +59,9 @@ class Inbox:
                 ignored[row.id] = f"ignored: {reason}"
             else:
                 self._threads.setdefault(intent.lane, deque()).append((row, intent))
+        while self._postponed and self._postponed[0][0] <= time.monotonic():
+            _, row, intent = self._postponed.popleft()
+            self._threads.setdefault(intent.lane, deque()).append((row, intent))
         for thread in self._threads:
             self.ticker.start(thread, self._work_through)
         if ignored:
@@ -72,9 +78,13 @@ class Inbox:
         queue = self._threads[thread]
         while queue:
             row, intent = queue[0]
-            outcome = await self._act(intent, row.received_at)
-            log.info("delivery %s: %s", row.guid, outcome)
-            await self._finish({row.id: outcome})
+            try:
+                outcome = await self._act(intent, row.received_at)
+            except Postponed:
+                self._postponed.append((time.monotonic() + LATER, row, intent))
+            else:
+                log.info("delivery %s: %s", row.guid, outcome)
+                await self._finish({row.id: outcome})
             queue.popleft()
         del self._threads[thread]
 
@@ -87,6 +97,8 @@ class Inbox:
                 if not error.transient or time.time() - received_at > _PATIENCE:
                     return f"failed: {error}"
                 log.warning("%s waits for GitHub: %s", intent.key, error)
+            except Postponed:
+                raise
             except Exception as error:
                 log.exception("%s hit an internal error", intent.key)
                 return f"failed: {error!r}"

@@ -22,6 +22,10 @@ class Ignored(Exception):
     """The delivery asks for nothing, for the reason given."""
 
 
+class Postponed(Exception):
+    """The delivery is handled again later. Those behind it do not wait for it."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Intent:
     """A request in one thread: a person's own, or one that a trigger makes."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from github_app.intake import inbox
 from github_app.testing.app import wait_until
 from github_app.testing.model import say
 from tests.app.conftest import PROJECT
@@ -200,3 +201,19 @@ def test_changed_workflow_files_are_validated_and_not_run(app):
     assert (check.conclusion, note["path"], note["start_line"]) == ("failure", path, 7)
     assert app.checks(app.do(pull.push({path: text}))) == [(VALIDATION, "success")]
     assert app.statuses == []
+
+
+def test_a_strangers_head_waits_for_spare_writes_and_holds_nobody_up(app, monkeypatch):
+    monkeypatch.setattr(inbox, "LATER", 0.2)
+    app.do(app.with_flow(SMOKE, on="pull_request"))
+    pace = app.server.github.pace(app.github.installation_id)
+    monkeypatch.setattr(type(pace), "is_tight", True)
+    pull = app.repo.fork_pull({"state": "good\n"})
+
+    pull.comment("/archon status")
+    wait_until(lambda: app.replies(pull))
+    assert app.checks(pull.head_sha) == []
+
+    monkeypatch.setattr(type(pace), "is_tight", False)
+    app.settle()
+    assert conclusions(app, pull.head_sha) == ["action_required"] * 2
