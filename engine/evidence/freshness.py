@@ -30,8 +30,7 @@ async def require_fresh(context: Context) -> None:
     read = dict.fromkeys((f.reader, name) for f in footings for name in _names(context, f))
     held = [(state.step(reader), name) for reader, name in read]
     held += [(context.step, name) for name in node.evidence]
-    last = max(context.step.now.decisions.values(), key=lambda wait: wait.id, default=None)
-    if not held or (last and last.answer and last.answer.verb == "reject"):
+    if not held or context.step.last_decision == "reject":
         return  # a no needs no evidence, and must not wait for any
     await _redo_if_asked(context, held)
     # All reads start at one moment, so that those of one source can share a request.

@@ -58,9 +58,7 @@ class Catalog:
 
         config = self._config[0]
         given = config.triggers if config else {}
-        own = {
-            entry.name: readable_part(entry.document.root["on"].value) for entry in self.entries()
-        }
+        own = {entry.name: readable_part(self._written_triggers(entry)) for entry in self.entries()}
         return {name: given.get(name, spec) for name, spec in own.items()}
 
     def warnings(self, name: str) -> list[Problem]:
@@ -75,6 +73,13 @@ class Catalog:
             return unknown.problems
         reports = [self._config[1], *(self._compile(entry)[1] for entry in entries)]
         return list(dict.fromkeys(p for each in reports for p in (*each.errors, *each.warnings)))
+
+    @staticmethod
+    def _written_triggers(entry: Entry) -> object:
+        """A file that is not YAML keeps its place on pull requests, where it shows its errors."""
+        if entry.document.readable:
+            return entry.document.root["on"].value
+        return "pull_request" if b"pull_request" in entry.document.raw else None
 
     @cached_property
     def _config(self) -> "tuple[Config | None, Report]":

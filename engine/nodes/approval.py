@@ -2,13 +2,15 @@
 
 from itertools import count
 
+from engine.evidence.source import OutOfReach
+from engine.evidence.updates import move_base
 from engine.language.model import CARRIED, Approval, Graph, Node, Prompt
 from engine.language.references import Output
 from engine.runtime import halts, rework, scheduler, sessions
 from engine.runtime.context import Context
 from engine.runtime.events import Answer, NodeOutput
 from engine.runtime.scope import Scope
-from engine.runtime.signals import Cancelled, SendBack
+from engine.runtime.signals import Cancelled, Halt, Retest, Rework, SendBack
 
 
 async def run(context: Context, work: Approval) -> NodeOutput:
@@ -19,8 +21,7 @@ async def run(context: Context, work: Approval) -> NodeOutput:
     for attempt in count(1):
         answer = await context.ask(str(attempt), shown, _choices(work), quoted)
         if answer.verb == halts.REFRESH:
-            publisher = context.run.state.published[-1].address.path
-            raise SendBack(context.step.path, publisher, None)
+            raise await _refresh(context, answer.text)
         if answer.verb != "reject" or answer.verb in work.decisions:
             break
         reason, on_reject = answer.text or "Rejected", work.on_reject
@@ -39,6 +40,21 @@ async def run(context: Context, work: Approval) -> NodeOutput:
         )
         sessions.adopt(context, session)
     return await _output(context, work, answer)
+
+
+async def _refresh(context: Context, head: str) -> Rework:
+    """Others have pushed `head`. A run that has published takes it in where it did so."""
+    if published := context.run.state.published:
+        return SendBack(context.step.path, published[-1].address.path, None)
+    try:
+        await move_base(context, head)
+    except OutOfReach as reason:
+        raise Halt(
+            "publish_refused",
+            f"The run cannot go on with the new commit {head[:7]}, because {reason}. Cancel it and "
+            "start another.",
+        ) from None
+    return Retest()
 
 
 def _message(context: Context, work: Approval) -> str:

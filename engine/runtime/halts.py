@@ -34,7 +34,7 @@ _UNPROTECT = (
 )
 
 ANSWER = "answer"  # the one choice of an agent's question
-# The host's answer to a gate whose commit is no longer the head: test again, then ask again.
+# The host's answer to a gate whose commit is no longer the head, which is its text.
 REFRESH = "(refresh)"
 ABANDON = "(abandon)"  # a `cancel` that cannot be taken for a decision
 

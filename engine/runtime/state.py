@@ -153,6 +153,11 @@ class Step:
         return self.ended.output if self.ended and self.status == "completed" else None
 
     @property
+    def last_decision(self) -> str | None:
+        last = max(self.now.decisions.values(), key=lambda wait: wait.id, default=None)
+        return last.answer.verb if last and last.answer else None
+
+    @property
     def overridden_by(self) -> str | None:
         """Who vouched for it, or for one of its rows."""
         if self.ended is None or self.status != "completed":

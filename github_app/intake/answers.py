@@ -5,11 +5,11 @@ from engine.runtime import halts
 from engine.runtime.events import Answer
 from engine.runtime.state import ENDED, RunState
 from github_app.github.repository import marker
-from github_app.intake import approvers, briefs, commands
+from github_app.intake import approvers, briefs, commands, moves
 from github_app.intake.commands import Command
 from github_app.intake.desk import Declined, Desk
 from github_app.intake.exchange import Exchange
-from github_app.origin import Origin, conversation, own_pull
+from github_app.origin import conversation
 from github_app.reporting import text
 from github_app.reporting.memory import Announcement
 from github_app.reporting.report import need
@@ -76,9 +76,12 @@ async def decide(exchange: Exchange, state: RunState, verb: str, said: str = "")
     """The answer is meant for this run, at the stop that it is at now."""
     intent, engine, by = exchange.intent, exchange.desk.engine, exchange.intent.sender
     wait = None if halts.cancels(state, verb) else state.wait
-    if wait and wait.is_gate:
+    if await approvers.is_dismissed(exchange, f"{intent.source}/{intent.source_id}"):
+        return "ignored: the review has been dismissed"
+    if wait:
         await _require_shown_commit(exchange, state)
-        if verb != "reject":
+        # `accept` can take a run past a gate that has been rejected too often.
+        if verb == "accept" or (wait.is_gate and verb != "reject"):
             by = await approvers.tally(exchange, state, verb)
     quotes: list[str] = []
     if intent.on_pull and verb == "reject":
@@ -140,23 +143,21 @@ def _came_after(exchange: Exchange, announcement: Announcement) -> bool:
 
 
 async def _require_shown_commit(exchange: Exchange, state: RunState) -> None:
-    assert state.wait
-    intent, origin, commit = exchange.intent, Origin.of(state), state.wait.commit
-    if commit:
-        mirror = exchange.desk.engine.mirror(state.created.project)
-        remote = exchange.desk.repository.remote(fresh=True)
-        head = await mirror.remote_head(remote, state.published[-1].branch)
-        if head and head != commit:
-            refresh = Answer(verb=halts.REFRESH, by=intent.sender, key=intent.key)
-            await exchange.desk.engine.answer(state.id, refresh, state.wait.id)
-            raise Declined(
-                f"That did not count: the gate showed {commit[:7]}, and the branch has moved to "
-                f"{head[:7]}. The run now tests the new commits, and will ask again. Changes "
-                "that a review has requested are passed on with the next `/archon reject`."
+    desk, intent, commit = exchange.desk, exchange.intent, moves.shown_commit(state)
+    if commit is None:
+        return
+    if head := await moves.new_head(desk, state):
+        then = "End this run with `/archon cancel`, and start another."
+        if await moves.follow(desk, state, head, intent.sender, intent.key):
+            then = (
+                "The run now tests the new commits, and will ask again. Changes that a review has "
+                "requested are passed on with the next `/archon reject`."
             )
-    elif origin.pull_branch and not own_pull(state):
-        commit = state.base
-    if commit and intent.commit and intent.commit != commit:
+        raise Declined(
+            f"That did not count: the gate showed {commit[:7]}, and the branch has moved to "
+            f"{head[:7]}. {then}"
+        )
+    if intent.commit and intent.commit != commit:
         raise Declined(
             f"That did not count: it was written on commit {intent.commit[:7]}, and the gate shows "
             f"{commit[:7]}. Please look at that commit, and answer again."

@@ -19,7 +19,7 @@ async def tally(exchange: Exchange, state: RunState, verb: str) -> str:
     desk, intent = exchange.desk, exchange.intent
     rule = await asyncio.to_thread(lambda: desk.engine.frozen_catalog(state).config.approvers)
     source = f"{intent.source}/{intent.source_id}"
-    if why := await _objection(exchange, rule, state, intent.sender, source):
+    if why := await _objection(desk, rule, state, intent.sender):
         raise Declined(f"That did not count: {why}.")
     if rule.count == 1:
         return intent.sender
@@ -36,7 +36,7 @@ async def tally(exchange: Exchange, state: RunState, verb: str) -> str:
     voters = [
         voter
         for voter, given in await desk.engine.database.write(vote)
-        if given == source or not await _objection(exchange, rule, state, voter, given)
+        if not (await _objection(desk, rule, state, voter) or await is_dismissed(exchange, given))
     ]
     if len(voters) < rule.count:
         raise Declined(
@@ -46,19 +46,20 @@ async def tally(exchange: Exchange, state: RunState, verb: str) -> str:
     return ", ".join(voters)
 
 
-async def _objection(
-    exchange: Exchange, rule: ApproversSpec, state: RunState, voter: str, source: str
-) -> str | None:
-    desk = exchange.desk
+async def _objection(desk: Desk, rule: ApproversSpec, state: RunState, voter: str) -> str | None:
     if rule.not_requester and voter.casefold() == state.created.requested_by.casefold():
         return "in this repository, whoever started a run cannot approve it"
     if not (await desk.can_write(voter) and await _is_named(desk, rule, voter)):
         return f"this gate is for {_who(rule)}"
-    if source.startswith("reviews/"):
-        async for review in desk.repository.reviews(exchange.intent.thread.number):
-            if source == f"reviews/{review['id']}" and review["state"].upper() == "DISMISSED":
-                return "the review has been dismissed"
     return None
+
+
+async def is_dismissed(exchange: Exchange, source: str) -> bool:
+    if source.startswith("reviews/"):
+        async for review in exchange.desk.repository.reviews(exchange.intent.thread.number):
+            if source == f"reviews/{review['id']}":
+                return bool(review["state"].upper() == "DISMISSED")
+    return False
 
 
 async def _is_named(desk: Desk, rule: ApproversSpec, login: str) -> bool:

@@ -39,11 +39,14 @@ async def failed(desk: Desk, number: int, event: payloads.WorkflowRun) -> str:
     owner = next((state for state in states if state.wait and state.wait.commit == head), None)
     if owner and not await asyncio.to_thread(_reworks, desk, owner):
         owner = None
-    if (_returns_in_a_row(owner) if owner else _runs_in_a_row(states, head)) >= MAX_FIXES:
+    tries = 0
+    if await desk.is_ours(event.sender):
+        tries = _returns_in_a_row(owner) if owner else _runs_in_a_row(states, event.sender.login)
+    if tries >= MAX_FIXES:
         way = "reject" if owner else names[0]
         body = (
             f"CI still fails after {MAX_FIXES} automatic fixes in a row, so no more is tried. "
-            f"`/archon {way}` with a hint tries once more."
+            f"`/archon {way}` with a hint tries again."
         )
         await desk.repository.comment_once(number, marker(key), body, desk.received_at)
         return "declined: too many fixes in a row"
@@ -78,9 +81,12 @@ def _returns_in_a_row(state: RunState) -> int:
     return len(list(takewhile(lambda answer: answer.by == _BY, rejections)))
 
 
-def _runs_in_a_row(states: list[RunState], head: str | None) -> int:
+def _runs_in_a_row(states: list[RunState], app: str) -> int:
+    """Back to the last run that a person set off."""
     count = 0
     for state in states:
-        if Origin.of(state).trigger == "ci_failure" and state.published and state.head == head:
-            count, head = count + 1, state.created.base
+        trigger = Origin.of(state).trigger
+        count += trigger == "ci_failure"
+        if state.created.requested_by != app:
+            break
     return count

@@ -6,11 +6,10 @@ from contextlib import suppress
 from engine.errors import Refused
 from engine.language.model import Workflow
 from engine.language.problems import Invalid
-from engine.runtime import halts
-from engine.runtime.events import Answer
 from engine.runtime.state import RunState
 from github_app.github.pacing import Urgency
-from github_app.intake import endings, filters, payloads, starts, traits, validation
+from github_app.github.repository import Object
+from github_app.intake import endings, filters, moves, payloads, starts, traits, validation
 from github_app.intake.desk import Declined, Desk
 from github_app.intake.exchange import Exchange
 from github_app.intake.intents import Postponed
@@ -23,41 +22,56 @@ _PRESS = " A maintainer can press **Run** to run it on this very commit."
 
 
 async def new_head(desk: Desk, key: str, event: payloads.PullRequest) -> str:
-    pull = event.pull_request
+    # Events come in any order. Only the commit is taken from this one, as its sender pushed it.
+    pull = await desk.pull(event.pull_request.number)
+    if pull.state != "open":
+        return "ignored: the pull request is closed"
+    pull.head.sha = event.pull_request.head.sha
+    event = event.model_copy(update={"pull_request": pull})
     if not await desk.is_ours(event.sender):
         await _retest_gates(desk, key, event)
+    head = Head(desk, pull.number, pull.head.sha, key)
+    present = await head.checks()
     vouched = await desk.is_insider(event.sender)
     vouched &= not pull.is_fork or await desk.is_insider(pull.user)
-    pace = desk.repository.pace
-    if not vouched and (pace.is_tight or not pace.has_room(Urgency.NEWS)):
-        raise Postponed  # strangers must not be able to spend the writes that runs need
+    # Strangers must not be able to spend the writes that runs need, or to keep an outdated skip.
+    pace, skips = desk.repository.pace, any(c["conclusion"] == "skipped" for c in present.values())
+    if not (vouched or skips) and (pace.is_tight or not pace.has_room(Urgency.NEWS)):
+        raise Postponed
     catalog, _ = await desk.trusted()
     names = [name for name, on in catalog.triggers.items() if on.pull_request]
-    head = Head(desk, pull.number, pull.head.sha, key)
     try:
         at = await starts.pull_head(desk, pull, head.commit, event.before)
     except starts.Moved:
-        for name in names:
+        for name in (name for name in names if run_check_name(name) not in present):
             summary = "The pull request went on to a newer commit."
             await head.conclude(name, run_check_name(name), "cancelled", "Superseded", summary)
         return "ignored: the pull request has moved on"
-    arrival = _Arrival(head, event, at, vouched)
+    arrival = _Arrival(head, event, at, vouched, present)
     earlier = await _supersede(desk, event)
     outcomes = [f"{name}: {await arrival.serve(name, earlier)}" for name in names]
     await arrival.conclude_named_checks()
-    if await validation.check(head, at):
+    if validation.NAME not in present and await validation.check(head, at):
         outcomes.append("validated .archon/")
     return "; ".join(outcomes) or "ignored: no workflow has `on.pull_request`"
 
 
 class _Arrival:
+    """Checks belong to a commit, and several pull requests or base branches can share one."""
+
     def __init__(
-        self, head: Head, event: payloads.PullRequest, at: starts.Start, vouched: bool
+        self,
+        head: Head,
+        event: payloads.PullRequest,
+        at: starts.Start,
+        vouched: bool,
+        present: dict[str, Object],
     ) -> None:
         self._head, self._desk = head, head.desk
         self._event = event
         self._at = at
         self._vouched = vouched
+        self._present = present
         self._promised: set[str] = set()  # named checks that a run will conclude
         self._unrun: dict[str, tuple[str, str, str, str]] = {}
 
@@ -67,7 +81,7 @@ class _Arrival:
             workflow = await asyncio.to_thread(catalog.load, name)
         except Invalid as invalid:
             cause = str(starts.broken(self._desk, name, invalid))
-            await self._head.conclude(name, run_check_name(name), "failure", "It has errors", cause)
+            await self._conclude(run_check_name(name), name, "failure", "It has errors", cause)
             return "it has errors"
         spec, pull = catalog.triggers[name].pull_request, self._event.pull_request
         assert spec
@@ -84,7 +98,7 @@ class _Arrival:
             wait = "The App's own push starts no workflow that could push again."
         else:
             try:
-                outcome = await self._start(name)
+                outcome = await self._start(workflow)
             except (Declined, Refused) as refusal:
                 wait = str(refusal)
             else:
@@ -93,20 +107,30 @@ class _Arrival:
         return await self._without_run(workflow, "action_required", "Not run yet", wait + _PRESS)
 
     async def conclude_named_checks(self) -> None:
-        """Workflows can share a check's name. Then a skip must not hide another's verdict."""
-        unrun = {name: how for name, how in self._unrun.items() if name not in self._promised}
-        present = await self._head.checks() if unrun else {}
-        for name, (workflow, conclusion, title, summary) in unrun.items():
-            old = present.get(text.line(name))
-            if old is None or old["conclusion"] == "skipped" != conclusion:
-                await self._head.conclude(workflow, name, conclusion, title, summary)
+        """Last, because workflows can share a check's name."""
+        for check, how in self._unrun.items():
+            if check not in self._promised:
+                await self._conclude(check, *how)
+
+    async def _conclude(self, check: str, workflow: str, conclusion: str, *words: str) -> None:
+        """Nothing hides a verdict, and a skip replaces nothing."""
+        old = self._present.get(text.line(check))
+        if old is None or (
+            old["conclusion"] in ("skipped", "cancelled") and conclusion != "skipped"
+        ):
+            await self._head.conclude(workflow, check, conclusion, *words)
 
     def _is_covered_by(self, state: RunState, name: str) -> bool:
         created = state.created
         same = (created.workflow, state.head, created.base_branch)
         return state.status != "cancelled" and same == (name, self._at.commit, self._at.base_branch)
 
-    async def _start(self, name: str) -> str:
+    async def _start(self, workflow: Workflow) -> str:
+        name = workflow.name
+        for check in (run_check_name(name), *traits.check_names(workflow)):
+            if self._present.get(text.line(check), {}).get("conclusion") == "skipped":
+                why = "The workflow applies to this commit now, and its result will follow."
+                await self._head.conclude(name, check, "cancelled", "No longer skipped", why)
         exchange = Exchange.of_event(
             self._desk,
             self._event.pull_request,
@@ -119,7 +143,7 @@ class _Arrival:
 
     async def _without_run(self, workflow: Workflow, conclusion: str, title: str, why: str) -> str:
         name = workflow.name
-        await self._head.conclude(name, run_check_name(name), conclusion, title, why)
+        await self._conclude(run_check_name(name), name, conclusion, title, why)
         for check in traits.check_names(workflow):
             if check not in self._unrun or conclusion != "skipped":
                 self._unrun[check] = name, conclusion, title, why
@@ -145,17 +169,7 @@ async def _supersede(desk: Desk, event: payloads.PullRequest) -> list[RunState]:
 
 
 async def _retest_gates(desk: Desk, key: str, event: payloads.PullRequest) -> None:
-    """A gate whose commit is no longer the head tests the new one, and asks again."""
-    pull = event.pull_request
-    for state in await desk.states(pull.number, "paused"):
-        wait, automatic = state.wait, Origin.of(state).trigger == "pull_request"
-        if automatic or not (wait and wait.is_gate and wait.commit):
-            continue
-        branch = state.published[-1].branch
-        if await desk.mirror.remote_head(desk.repository.remote(), branch) not in (
-            None,
-            wait.commit,
-        ):
-            refresh = Answer(verb=halts.REFRESH, by=event.sender.login, key=key)
+    for state in await desk.states(event.pull_request.number, "paused"):
+        if head := await moves.new_head(desk, state):
             with suppress(Refused):  # it has been answered meanwhile
-                await desk.engine.answer(state.id, refresh, wait.id)
+                await moves.follow(desk, state, head, event.sender.login, key)

@@ -3,7 +3,7 @@
 import asyncio
 
 from engine.language.problems import Invalid
-from github_app.intake import endings, payloads, starts, traits
+from github_app.intake import endings, filters, payloads, starts, traits
 from github_app.intake.desk import Desk
 from github_app.intake.exchange import Exchange
 from github_app.intake.verdicts import Head
@@ -28,6 +28,7 @@ async def changed(desk: Desk, key: str, number: int, event: payloads.MergeGroup)
         return "ignored: no workflow has `on.pull_request`"
     pull = await desk.pull(number)
     before = await Head(desk, number, pull.head.sha, key).checks()
+    at = await starts.pull_head(desk, pull, pull.head.sha)
     carried, promised = {}, set[str]()
     for name in names:
         try:
@@ -36,8 +37,13 @@ async def changed(desk: Desk, key: str, number: int, event: payloads.MergeGroup)
             carried[run_check_name(name)] = name
             continue
         checks = [run_check_name(name), *map(text.line, traits.check_names(workflow))]
-        skipped = before.get(checks[0], {}).get("conclusion") == "skipped"
-        if skipped or not traits.is_mechanical(workflow):
+        spec = catalog.triggers[name].pull_request
+        assert spec
+        if await filters.reason_to_skip(desk.mirror, spec, at):
+            carried = dict.fromkeys(checks, name) | carried
+        elif not traits.is_mechanical(workflow):
+            if before.get(checks[0], {}).get("conclusion") == "skipped":  # for another base branch
+                before = {check: old for check, old in before.items() if check not in checks}
             carried |= dict.fromkeys(checks, name)
         else:
             await run(desk, key, pull, name, group, event.sender.login)

@@ -1,6 +1,7 @@
 """Starts a run. Its files come from the default branch, and its task from what the sender saw."""
 
 import asyncio
+import time
 from dataclasses import dataclass
 
 from engine.errors import Held
@@ -17,6 +18,8 @@ from github_app.markdown import visible
 from github_app.origin import Origin, thread_link
 from github_app.reporting import text
 from github_app.reporting.render import render
+
+PATIENCE = 30  # seconds for a pull request's ref to catch up with its event
 
 
 class Moved(Declined):
@@ -65,7 +68,8 @@ async def pull_head(desk: Desk, pull: payloads.Pull, seen: str, before: str | No
     """By the pull ref, since a fork's branch name means nothing here. Raises `Moved`."""
     commit = await desk.fetch(f"refs/pull/{pull.number}/head")
     if commit != seen:
-        if commit == before or (await desk.pull(pull.number)).head.sha == seen:
+        lags = commit == before or (await desk.pull(pull.number)).head.sha == seen
+        if lags and time.time() - desk.received_at < PATIENCE:
             raise GitHubError(f"GitHub does not serve {seen[:7]} yet.", None)
         raise Moved(
             f"Nothing was started: the pull request has moved from {seen[:7]} to {commit[:7]}. "
@@ -136,9 +140,11 @@ async def _start(exchange: Exchange, base_branch: str, default_tip: str) -> Star
         raise Declined("Nothing was started, because this pull request is closed.")
     # A comment's event names no commit, so the fork's last push stands in for it.
     pushed_at = pull.head.repo and pull.head.repo.pushed_at
-    if pull.is_fork and not intent.head and pushed_at and pushed_at.timestamp() > intent.made_at:
+    typed = pull.is_fork and intent.source != "events"
+    late = bool(pushed_at and pushed_at.timestamp() > intent.made_at)
+    if typed and (late or (intent.source == "reviews" and intent.commit != pull.head.sha)):
         raise Moved(
-            "Nothing was started: the fork was pushed to after your comment. Please look at the "
+            "Nothing was started: the fork was pushed to while you wrote. Please look at the "
             "pull request, and ask again."
         )
     return await pull_head(desk, pull, intent.head or pull.head.sha)

@@ -62,6 +62,8 @@ async def time_came(desk: Desk, key: str, name: str) -> str:
 
 
 async def start_all(desk: Desk, names: list[str], thread: payloads.Thread, **fields: Any) -> str:
+    if names and (await desk.repository.call("GET", f"issues/{thread.number}"))["state"] != "open":
+        return "ignored: it is closed"  # events come in any order
     exchanges = [Exchange.of_event(desk, thread, name, **fields) for name in names]
     outcomes = [await handler.replying(each, starts.start(each)) for each in exchanges]
     return "; ".join(outcomes) or "ignored: it starts no workflow"

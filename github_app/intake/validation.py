@@ -16,16 +16,21 @@ _ANNOTATIONS = 50  # as many as one request takes
 
 
 async def check(head: Head, at: Start) -> bool:
+    """Also if the default branch's config has errors, since then no trigger works."""
+    commit, where = head.commit, "These files take effect once they are on the default branch."
     if not await filters.changed(head.desk.mirror, at, [".archon/**"], []):
-        return False
+        trusted, commit = await head.desk.trusted()
+        if not _has_broken_config(trusted):
+            return False
+        where = "No workflow can run, because the default branch's config has errors."
     try:
-        catalog = Catalog(await head.desk.sources_at(head.commit), DIALECT)
+        catalog = Catalog(await head.desk.sources_at(commit), DIALECT)
         problems = await asyncio.to_thread(catalog.validate)
     except Invalid as invalid:
         problems = invalid.problems
     problems.sort(key=lambda problem: problem.severity != "error")
     errors = sum(problem.severity == "error" for problem in problems)
-    summary = "These files take effect once they are on the default branch."
+    summary = where
     if problems:
         summary += "\n\n" + text.block("\n\n".join(map(str, problems[:200])), 50_000)
     placed = [problem for problem in problems if problem.path.startswith(".archon/")]
@@ -38,6 +43,13 @@ async def check(head: Head, at: Start) -> bool:
         annotations=[_annotation(problem) for problem in placed[:_ANNOTATIONS]],
     )
     return True
+
+
+def _has_broken_config(catalog: Catalog) -> bool:
+    try:
+        return not catalog.config
+    except Invalid:
+        return True
 
 
 def _annotation(problem: Problem) -> Object:

@@ -26,7 +26,7 @@ class Head:
         await self.desk.repository.check_once(
             self.commit,
             text.line(name),
-            f"{_PREFIX}/{self.number}/{self.key[-40:].replace('/', '-')}/{workflow}",
+            f"{_PREFIX}/{self.number}/{self.key[-40:].replace('/', '-')}-{conclusion}/{workflow}",
             status="completed",
             conclusion=conclusion,
             output={"title": title, "summary": text.cut(summary, text.BODY_LIMIT), **output},

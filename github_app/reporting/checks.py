@@ -133,11 +133,17 @@ def _without_verdict(state: RunState, page: Page, name: str) -> tuple[str, str, 
     conclusion = "failure" if state.status == "completed" else _CONCLUSIONS[state.status]
     own = text.code(run_check_name(page.run.workflow))
     summary = f"This check has no result for this commit: {workflow} {page.headline}. See {own}."
+    if any(check.name == name for check in page.run.checks) and state.has_unpublished_work:
+        summary += (
+            "\n\nIt ran, but on files that earlier steps had changed. If those are only a build's "
+            "output, list them in `.gitignore` or make them in `setup`."
+        )
     return conclusion, "Not run", summary
 
 
 def _completed_cleanly(page: Page) -> bool:
-    return page.run.status == "completed" and page.run.outcome != "failed" and not page.overrides
+    flawed = page.run.outcome == "failed" or page.overrides or page.rejected
+    return page.run.status == "completed" and not flawed
 
 
 def _was_skipped(state: RunState, page: Page, name: str) -> bool:

@@ -54,6 +54,7 @@ class Page:
     commit: str | None  # the newest that the run has begun on or published
     patch: str = ""  # the unpublished work, if it is short enough to show
     graph: Graph | None = None
+    rejected: bool = False  # a gate's last word is no, although the workflow went on
 
     @classmethod
     def of(
@@ -69,6 +70,7 @@ class Page:
             state.head,
             patch,
             graph,
+            any(step.last_decision == "reject" for step in state.steps.values()),
         )
 
     @property
@@ -80,6 +82,8 @@ class Page:
             return "has a question"
         if self.run.status == "completed" and self.overrides:
             return "completed with an override"
+        if self.run.status == "completed" and self.rejected:
+            return "completed after a rejection"
         if self.run.outcome == "failed":
             return "completed: it did not pass"
         if self.run.status == "completed" and self.nothing_to_change:

@@ -155,7 +155,6 @@ def app(world, monkeypatch):
     monkeypatch.setattr(retries, "BACKOFF", (0.01, 0.01, 0.01))
     keys = {"ANTHROPIC_API_KEY": world.model.api_key, "ANTHROPIC_BASE_URL": world.model.url}
     server = Server(settings_for(world.github, data_dir=world.data_dir, **keys))
-    world.server = server
     with serving(server, world.github) as world.url:
         yield world
 

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.app.conftest import PROJECT
+from tests.support import workflow
 
 
 def gate(app, rule):
@@ -63,14 +64,15 @@ def test_a_push_voids_earlier_approvals_and_the_gate_asks_again_by_itself(app):
     assert app.statuses == ["paused"]
 
 
-def test_a_review_dismissed_before_it_is_read_does_not_count(app):
+@pytest.mark.parametrize("verdict", ["approved", "changes_requested"])
+def test_a_review_dismissed_before_it_is_read_does_not_count(app, verdict):
     pull = app.implement()
     app.github.hold_webhooks()
-    pull.dismiss(pull.review("approved"))
+    pull.dismiss(pull.review(verdict, "Because"))
 
     app.do(app.github.release_webhooks())
 
-    assert app.statuses == ["paused"]
+    assert (app.statuses, len(app.prompts)) == (["paused"], 2)
 
 
 def test_a_comment_review_gets_one_hint(app):
@@ -82,3 +84,64 @@ def test_a_comment_review_gets_one_hint(app):
 
     [hint] = app.replies(pull)[before:]
     assert "leaves the gate open" in hint and app.statuses == ["paused"]
+
+
+def test_accept_is_no_way_around_the_approvers(app):
+    nodes = """
+    - {id: a, bash: 'true'}
+    - {id: g, depends_on: [a], approval: {message: Sure, on_reject: {back_to: a, max_attempts: 1}}}
+    """
+    app.with_flow(nodes, {".archon/config.yaml": "approvers: [first]"})
+
+    for verb in ("flow", "reject", "accept"):
+        app.say(f"/archon {verb}")
+
+    assert app.statuses == ["seized"] and "did not count" in app.replies()[-1]
+
+
+SIGN_OFF = """
+- {id: t, bash: 'grep -x good state', check: smoke}
+- {id: g, depends_on: [t], approval: {message: Sure}}
+"""
+
+
+def test_a_gate_on_a_persons_pull_request_tests_each_push(app):
+    app.with_flow(SIGN_OFF)
+    pull = app.open_pull({"state": "good\n"})
+    app.say("/archon flow", pull)
+
+    head = app.do(pull.push({"more": "x"}))
+    assert app.checks(head) == [("archon / flow", "action_required"), ("smoke", "success")]
+
+    head = app.do(pull.push({"state": "bad\n"}))
+    assert (app.statuses, app.check(head, "smoke").conclusion) == (["failed"], "failure")
+
+
+def test_a_forks_push_voids_the_gate_and_runs_nothing(app):
+    app.with_flow(SIGN_OFF)
+    pull = app.repo.fork_pull({"state": "good\n"})
+    app.say("/archon flow", pull)
+    head = app.do(pull.push({"state": "bad\n"}))
+
+    app.say("/archon approve", pull)
+
+    assert (app.statuses, app.checks(head)) == (["paused"], [])
+    assert "has moved" in app.replies(pull)[-1]
+
+
+def test_a_push_never_answers_a_plans_gate(app):
+    kind = workflow("- {id: a, bash: 'true'}", "do", risk="destructive", inputs="{what: {}}")
+    nodes = """
+    - {id: a, bash: echo x > new}
+    - {id: pr, depends_on: [a], github: {action: open_pr}}
+    - {id: p, depends_on: [pr], plan: {goal: do it, steps: {do: do}}}
+    """
+    app.with_flow(nodes, {".archon/workflows/do.yaml": kind})
+    app.say("/archon flow")
+    [pull] = app.repo.pulls
+    app.say("/archon approve", pull)
+    asked = len(app.replies(pull))
+
+    app.do(pull.push({"more": "x"}, user="maintainer"))
+
+    assert (app.statuses, len(app.replies(pull))) == (["paused"], asked)

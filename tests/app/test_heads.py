@@ -2,7 +2,8 @@
 
 import pytest
 
-from github_app.intake import inbox
+from github_app.github.pacing import Pace
+from github_app.intake import inbox, starts
 from github_app.testing.app import wait_until
 from github_app.testing.model import say
 from tests.app.conftest import PROJECT
@@ -206,14 +207,113 @@ def test_changed_workflow_files_are_validated_and_not_run(app):
 def test_a_strangers_head_waits_for_spare_writes_and_holds_nobody_up(app, monkeypatch):
     monkeypatch.setattr(inbox, "LATER", 0.2)
     app.do(app.with_flow(SMOKE, on="pull_request"))
-    pace = app.server.github.pace(app.github.installation_id)
-    monkeypatch.setattr(type(pace), "is_tight", True)
+    monkeypatch.setattr(Pace, "is_tight", True)
     pull = app.repo.fork_pull({"state": "good\n"})
 
     pull.comment("/archon status")
     wait_until(lambda: app.replies(pull))
     assert app.checks(pull.head_sha) == []
 
-    monkeypatch.setattr(type(pace), "is_tight", False)
+    monkeypatch.setattr(Pace, "is_tight", False)
     app.settle()
     assert conclusions(app, pull.head_sha) == ["action_required"] * 2
+
+
+def on_main_only(app, nodes=SMOKE):
+    app.with_flow(nodes, on={"pull_request": {"branches": ["main"]}})
+    app.repo.commit({"dev": "x"}, branch="dev")
+
+
+def test_another_base_branch_cannot_turn_a_failure_into_a_skip(app):
+    on_main_only(app)
+    pull = app.open_pull({"state": "bad\n"})
+
+    for base in ("dev", "main"):
+        app.do(pull.retarget(base))
+    app.do(app.repo.open_pull("feature", "Again", base="dev", user="stranger"))
+
+    assert conclusions(app, pull.head_sha) == ["failure"] * 2
+    assert conclusions(app, app.do(pull.enqueue())) == ["failure"] * 2
+
+
+def test_a_skip_goes_with_its_base_branch_even_when_writes_are_short(app, monkeypatch):
+    on_main_only(app)
+    pull = app.open_pull({"state": "bad\n"}, base="dev", user="stranger")
+    assert conclusions(app, pull.head_sha) == ["skipped"] * 2
+    monkeypatch.setattr(Pace, "is_tight", True)
+
+    app.do(pull.retarget("main", user="stranger"))
+
+    assert conclusions(app, pull.head_sha) == ["action_required"] * 2
+
+
+def test_a_skip_does_not_pass_while_the_run_works(app):
+    on_main_only(app, "- {id: a, bash: sleep 60, check: smoke}")
+    pull = app.open_pull({"state": "bad\n"}, base="dev")
+
+    pull.retarget("main")
+    wait_until(lambda: app.statuses == ["running"])
+
+    assert "skipped" not in conclusions(app, pull.head_sha)
+
+
+@pytest.mark.parametrize("then", ["retarget", "close"])
+def test_a_late_event_goes_by_how_things_stand(app, then):
+    on_main_only(app)
+    url, app.github.webhook_url = app.github.webhook_url, None
+    pull = app.open_pull({"state": "bad\n"}, base="dev" if then == "retarget" else "main")
+    opened, app.github.webhook_url = app.github.deliveries[-1], url
+    app.do(pull.close() if then == "close" else pull.retarget("main"))
+
+    app.do(app.github.redeliver(opened))
+
+    assert app.statuses == ([] if then == "close" else ["failed"])
+    assert "skipped" not in dict(app.checks(pull.head_sha)).values()
+
+
+def test_a_push_that_was_undone_holds_nothing_up(app, monkeypatch):
+    monkeypatch.setattr(starts, "PATIENCE", 0.5)
+    app.with_flow(SMOKE, on="pull_request")
+    pull = app.open_pull({"state": "good\n"})
+    first = pull.head_sha
+    app.github.hold_webhooks()
+    pull.push({"state": "bad\n"})
+    with app.repo.site.change():
+        app.repo.git.run("update-ref", "refs/heads/feature", first)
+        app.repo.pushed("maintainer")
+
+    app.do(app.github.release_webhooks())
+
+    assert (app.statuses, conclusions(app, first)) == (["completed"], ["success"] * 2)
+
+
+def test_a_review_of_an_older_commit_does_not_run_a_forks_newer_one(app):
+    app.with_flow(SMOKE)
+    pull = app.repo.fork_pull({"state": "good\n"})
+    seen = pull.head_sha
+    pull.push({"unseen": "x"})
+
+    app.do(pull.review("commented", "/archon flow", commit=seen))
+
+    assert app.statuses == [] and "pushed to" in app.replies(pull)[-1]
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [(".archon/workflows/flow.yaml", FLOW), (".archon/config.yaml", VALIDATION)]
+)
+def test_a_file_that_is_not_yaml_says_so_on_each_head(app, path, name):
+    app.open_issue({path: "name: flow\non: {pull_request: [\n"})
+
+    check = app.check(app.open_pull({"new": "x"}).head_sha, name)
+
+    assert check.conclusion == "failure" and path in check.summary
+
+
+def test_a_workflow_that_goes_on_after_a_no_does_not_pass(app):
+    gate = "- {id: g, approval: {message: Sure, decisions: [{id: approve}, {id: reject}]}}"
+    app.with_flow(gate, on="pull_request")
+    pull = app.open_pull({"new": "x"})
+
+    app.say("/archon reject", pull)
+
+    assert (app.statuses, conclusions(app, pull.head_sha, FLOW)) == (["completed"], ["failure"])

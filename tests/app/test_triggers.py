@@ -88,10 +88,18 @@ def test_nothing_is_automatic_until_the_repository_asks_for_it(app):
     assert app.check(head, "tests").conclusion == "success"
 
 
-def test_automatic_ci_fixes_stop_at_their_cap(app):
-    nodes = """
-    - {id: a, bash: echo try >> log}
-    - {id: b, depends_on: [a], github: {action: push}}
+@pytest.mark.parametrize(
+    "push",
+    [
+        "github: {action: push}",
+        "permissions: {contents: write}, bash: 'git add .; git commit -m x; git push origin "
+        "HEAD:feature'",
+    ],
+)
+def test_automatic_ci_fixes_stop_at_their_cap(app, push):
+    nodes = f"""
+    - {{id: a, bash: echo try >> log}}
+    - {{id: b, depends_on: [a], {push}}}
     """
     app.with_flow(nodes, on={"ci_failure": {"workflows": ["ci"]}})
     pull = app.open_pull({"new": "x"})
