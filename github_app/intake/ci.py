@@ -34,7 +34,8 @@ async def failed(desk: Desk, number: int, event: payloads.WorkflowRun) -> str:
         return "ignored: the pull request has moved on"
     key = f"ci/{number}/{head}"  # several failures on one commit are one try
     states = await desk.states(number)
-    if any(key in state.answer_keys for state in states):
+    started = (s.created.base for s in states if Origin.of(s).trigger == "ci_failure")
+    if head in started or any(key in state.answer_keys for state in states):
         return "ignored: a run has been told of this commit's CI"
     owner = next((state for state in states if state.wait and state.wait.commit == head), None)
     if owner and not await asyncio.to_thread(_reworks, desk, owner):

@@ -109,7 +109,7 @@ class _Arrival:
     async def conclude_named_checks(self) -> None:
         """Last, because workflows can share a check's name."""
         for check, how in self._unrun.items():
-            if check not in self._promised:
+            if check not in self._promised or how[1] != "skipped":
                 await self._conclude(check, *how)
 
     async def _conclude(self, check: str, workflow: str, conclusion: str, *words: str) -> None:

@@ -8,14 +8,19 @@ from engine.checks.reports import MAX_ANNOTATIONS
 from engine.retries import retrying
 from github_app.github.repository import Object, Repository
 from github_app.reporting import text
-from github_app.reporting.checks import VERDICT_TITLES, WantedCheck
+from github_app.reporting.checks import WantedCheck
 from github_app.reporting.memory import Shown, ShownCheck, digest
+from github_app.reporting.siblings import Siblings
 
 _BATCH = 50
+_AS_BEFORE = "As before"
 
 
 class CheckRuns:
-    def __init__(self, repository: Repository, run_id: str, shown: Shown) -> None:
+    def __init__(
+        self, repository: Repository, run_id: str, shown: Shown, siblings: Siblings
+    ) -> None:
+        self._siblings = siblings
         self._repository = repository
         self._run_id = run_id
         self._shown = shown
@@ -24,7 +29,7 @@ class CheckRuns:
         return self._shown.checks.get(wanted.key)
 
     async def show(self, wanted: WantedCheck) -> None:
-        if wanted.state == "skipped":
+        if wanted.yields:
             wanted = await self._unless_judged(wanted)
         old, notes = self.get(wanted), _notes(wanted)
         if old and old.digest == digest(wanted):
@@ -92,14 +97,23 @@ class CheckRuns:
         return self._repository.pages(path, "check_runs", check_name=wanted.name, filter="all")
 
     async def _unless_judged(self, wanted: WantedCheck) -> WantedCheck:
-        """Workflows can share a check's name, and one's skip must not hide another's failure."""
-        checks = [check async for check in self._named_alike(wanted)]
-        judged = [check for check in checks if check["output"]["title"] in VERDICT_TITLES.values()]
+        """Workflows can share a check's name. What another has concluded stands."""
+        judged = [
+            check
+            async for check in self._named_alike(wanted)
+            if check["conclusion"] not in (None, "skipped")
+            and check["output"]["title"] != _AS_BEFORE
+            and not self._siblings.own(check["external_id"] or "")
+        ]
         if not judged:
             return wanted
         last = max(judged, key=lambda check: check["id"])
-        summary = f"This run skipped the check, so [an earlier result]({last['html_url']}) stands."
-        return replace(wanted, state=last["conclusion"], title="As before", summary=summary)
+        if last["conclusion"] == wanted.state:
+            return wanted
+        summary = (
+            f"This run has nothing new on this commit: [this result]({last['html_url']}) stands."
+        )
+        return replace(wanted, state=last["conclusion"], title=_AS_BEFORE, summary=summary)
 
     async def _find(self, wanted: WantedCheck) -> Object | None:
         replaced = self._shown.replaced_checks

@@ -18,7 +18,7 @@ from github_app.reporting.page import Page
 from github_app.reporting.render import render
 
 ANNOTATIONS = "annotations"  # the note in which a node leaves some for the run's check, by tree
-VERDICT_TITLES = {"passed": "Passed", "failed": "Failed"}
+_TITLES = {"passed": "Passed", "failed": "Failed"}
 
 # `neutral` and `skipped` satisfy a required check, so nothing unfinished may end as either.
 _CONCLUSIONS = {
@@ -49,6 +49,7 @@ class WantedCheck:
     summary: str
     buttons: tuple[str, ...] = ()  # each `VERB:NUMBER`
     annotations: tuple[Annotation, ...] = ()
+    yields: bool = False  # it passes, but may not hide what another workflow has found
 
     @property
     def conclusion(self) -> str | None:
@@ -94,6 +95,9 @@ def run_check(state: RunState, page: Page) -> WantedCheck | None:
 
 def named_checks(state: RunState, page: Page, blobs: Blobs) -> Iterator[WantedCheck]:
     """A verdict shows only on a commit that has the very tree that was checked."""
+    # An agent may have mended ignored files, which someone else's commit does not have.
+    wrote = any(step.now.writes for step in state.steps.values())
+    ours = {published.commit for published in state.published if published.parents}
     for commit, tree in _commits(state, page).items():
         for check in page.run.checks:
             if check.tree == tree and check.verdict != "skipped":
@@ -102,9 +106,10 @@ def named_checks(state: RunState, page: Page, blobs: Blobs) -> Iterator[WantedCh
                     commit,
                     text.line(check.name),
                     conclusion,
-                    VERDICT_TITLES[check.verdict],
+                    _TITLES[check.verdict],
                     render("named_check", check=check, end=check.log[-LOG_END:]),
                     annotations=_annotations(state, check, blobs),
+                    yields=conclusion == "success" and wrote and commit not in ours,
                 )
 
 
@@ -117,7 +122,7 @@ def promised_checks(state: RunState, page: Page) -> Iterator[WantedCheck]:
             if (name, tree) not in judged:
                 is_newest = commit == next(reversed(commits))
                 told = _without_verdict(state, page, name) if is_newest else _SUPERSEDED
-                yield WantedCheck(commit, text.line(name), *told)
+                yield WantedCheck(commit, text.line(name), *told, yields=told[0] == "skipped")
 
 
 def superseded(commit: str, name: str) -> WantedCheck:

@@ -99,7 +99,8 @@ class Report:
         state = self._state
         if (own := checks.run_check(state, page)) is None:
             return
-        runs = CheckRuns(self._repository, state.id, self._shown)
+        siblings = await Siblings.of(self._engine, state)
+        runs = CheckRuns(self._repository, state.id, self._shown, siblings)
         wanted = list(checks.named_checks(state, page, self._engine.blobs))
         # Until a run first stops, GitHub itself shows a required check as expected.
         wanted += [c for c in checks.promised_checks(state, page) if c.conclusion or runs.get(c)]
@@ -107,8 +108,11 @@ class Report:
         old = runs.get(own)
         if whole or (old.state != own.state if old else page.origin.pull_branch):
             wanted.append(own)
-        taken = await (await Siblings.of(self._engine, state)).taken_commits()
+        taken = await siblings.taken_commits()
+        awaited = await siblings.promised_by_others() if any(c.yields for c in wanted) else set()
         for check in wanted:
+            if check.yields and (check.commit, check.name) in awaited and not runs.get(check):
+                continue
             if check.commit not in taken or runs.get(check):
                 await self._unless_refused(partial(runs.show, check))
         for old in list(self._shown.checks.values()):

@@ -1,4 +1,4 @@
-"""The other runs of a run's workflow on its thread."""
+"""The other runs on a run's thread, above all those of its workflow."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from engine.runtime.state import RunState
 from engine.service import Engine
 from engine.store import runs
 from github_app.origin import Origin, thread_link
-from github_app.reporting import memory
+from github_app.reporting import memory, text
 from github_app.reporting.memory import Shown
 
 
@@ -18,6 +18,8 @@ def shares_comment(origin: Origin) -> bool:
 @dataclass(frozen=True, slots=True)
 class Siblings:
     engine: Engine
+    state: RunState
+    unrelated: list[runs.RunRow]  # of other workflows
     newer: list[runs.RunRow]  # oldest first
     others: list[runs.RunRow]  # newest first
     since: float  # when the first of them all began
@@ -28,7 +30,21 @@ class Siblings:
         rows = await engine.database.read(lambda db: runs.linked(db, created.project, link))
         others = [row for row in rows if row.workflow == created.workflow and row.id != state.id]
         newer = [row for row in reversed(others) if row.created_at > state.created_at]
-        return cls(engine, newer, others, min([state.created_at, *(r.created_at for r in others)]))
+        since = min([state.created_at, *(row.created_at for row in others)])
+        unrelated = [row for row in rows if row.workflow != created.workflow]
+        return cls(engine, state, unrelated, newer, others, since)
+
+    def own(self, external_id: str) -> bool:
+        """Whether a check run is this workflow's: from a run, or for a head that had none."""
+        ids = (self.state.id, *(row.id for row in self.others))
+        return external_id in ids or external_id.endswith(f"/{self.state.created.workflow}")
+
+    async def promised_by_others(self) -> set[tuple[str | None, str]]:
+        """The commit and name of each check that another workflow's run has yet to conclude."""
+        states = [
+            await self.engine.load(row.id) for row in self.unrelated if row.status in runs.ACTIVE
+        ]
+        return {(s.head, text.line(name)) for s in states for name in Origin.of(s).promised_checks}
 
     async def have_taken_the_comment(self, number: int) -> bool:
         for row in self.newer:

@@ -5,7 +5,7 @@ import pytest
 from github_app.github.pacing import Pace
 from github_app.intake import inbox, starts
 from github_app.testing.app import wait_until
-from github_app.testing.model import say
+from github_app.testing.model import call, say
 from tests.app.conftest import PROJECT
 from tests.support import workflow
 
@@ -317,3 +317,36 @@ def test_a_workflow_that_goes_on_after_a_no_does_not_pass(app):
     app.say("/archon reject", pull)
 
     assert (app.statuses, conclusions(app, pull.head_sha, FLOW)) == (["completed"], ["failure"])
+
+
+def test_a_skip_does_not_pass_for_a_workflow_that_has_not_ended(app):
+    other = workflow(
+        "- {id: a, bash: 'true', check: smoke, when: \"$b.output == 'x'\", depends_on: [b]}\n"
+        "- {id: b, bash: sleep 0.5}",
+        name="other",
+        on="pull_request",
+    )
+    nodes = "- {id: a, bash: sleep 60, check: smoke}"
+    app.with_flow(nodes, {".archon/workflows/other.yaml": other}, on="pull_request")
+    app.repo.commit({"new": "x"}, branch="feature")
+    pull = app.repo.open_pull("feature", "A feature")
+    wait_until(lambda: ("archon / other", "success") in app.checks(pull.head_sha))
+    assert "smoke" not in dict(app.checks(pull.head_sha))
+
+    app.say("/archon cancel", pull)
+    app.say("/archon other", pull)
+
+    assert conclusions(app, pull.head_sha, "smoke") == ["cancelled"]
+
+
+def test_an_agents_ignored_file_does_not_turn_a_failing_commit_green(app):
+    app.model.script = [call("Bash", command="echo good > state"), say("Done")]
+    gated = "- {id: a, prompt: Fix, gates: [{bash: grep -x good state, check: smoke}]}"
+    files = {".gitignore": "state\n", ".archon/workflows/other.yaml": workflow(gated, "other")}
+    app.with_flow(SMOKE, files, on="pull_request")
+    pull = app.open_pull({"new": "x"})
+
+    app.say("/archon other", pull)
+
+    assert app.statuses == ["failed", "completed"]
+    assert conclusions(app, pull.head_sha, "smoke") == ["failure"]
