@@ -214,8 +214,8 @@ class _Show:
         _panel("The App asks", pull.comments[-1].body)
 
     def _checks(self, pull: Pull) -> Text:
-        checks = [check for check in self._repo.check_runs if check.head_sha == pull.head_sha]
-        listed = ", ".join(f"{check.name}: {check.conclusion or check.status}" for check in checks)
+        newest = {c.name: c for c in self._repo.check_runs if c.head_sha == pull.head_sha}
+        listed = ", ".join(f"{c.name}: {c.conclusion or c.status}" for c in newest.values())
         return Text(f"Checks on {pull.head_sha[:7]}: {listed}")
 
 

@@ -93,7 +93,7 @@ def test_a_cancelled_nodes_child_stops_appending(app):
     child = f"trap '' TERM HUP; while :; do echo {tag} >> $STATE_DIR/log; sleep 0.01; done"
     issue = app.with_flow(f'- id: a\n  bash: |\n    setsid bash -c "{child}" &\n    wait')
     issue.comment("/archon flow")
-    log = wait_until(lambda: next(app.data_dir.glob("**/state/**/log"), None))
+    log = wait_until(lambda: next(app.data_dir.glob("projects/*/state/log"), None))
 
     app.say("/archon cancel")
     size = log.stat().st_size
