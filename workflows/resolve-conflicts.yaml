@@ -27,6 +27,16 @@ nodes:
       - bash: bash "$ARCHON_SOURCES/bundled/scripts/toolchain.sh" test $preflight.output.kind
         when: $preflight.output.kind != 'none'
         check: tests
+    review:
+      viewpoints:
+        - id: both-sides
+          severity: high
+          rule: >-
+            Each conflict's resolution keeps what both sides meant, and no other edit undoes either
+            side's work. Where one side was chosen, the two exclude each other and the reply says so.
+        - id: honest-tests
+          severity: high
+          rule: No test or test setting was weakened, skipped or special-cased to get a pass.
 
   - id: push
     depends_on: [resolve]

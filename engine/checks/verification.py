@@ -1,22 +1,24 @@
 """Decides whether a round of work passes: first the gates, which are free, then the review."""
 
+import time
 from dataclasses import asdict
 
 from engine.checks import gates, review
-from engine.checks.fingerprints import files_now, ignored_paths
+from engine.checks.fingerprints import edited_since, files_now, ignored_paths
 from engine.language.model import BashGate, ChangedGate
 from engine.runtime import events as ev
 from engine.runtime.context import Context
 from engine.runtime.seizure import times_failed
 
 _IGNORED = "ignored"
+_IGNORED_AT = "ignored at"
 _SEVERITIES = ("high", "mid", "low")
 _UNCHANGED = "The work has not changed since it was last reviewed, so that review stands."
 
 
 async def take_baseline(context: Context) -> None:
     node = context.node
-    if _shows_tests(context) and _IGNORED not in context.step.notes:
+    if _shows_tests(context) and _IGNORED_AT not in context.step.notes:
         await _note_ignored_files(context)
     if context.step.now.baseline:
         return
@@ -55,14 +57,22 @@ async def _gates(context: Context, output: ev.NodeOutput) -> dict[str, str]:
     """A check speaks for a commit, and ignored files can sway it without being in that commit."""
     if not _shows_tests(context):
         return await gates.run(context, output)
-    if new := sorted(set(await ignored_paths(context)) - set(context.step.notes[_IGNORED])):
-        context.notice(
-            "The checks ran with new files that git ignores, which are in no commit: "
-            f"{', '.join(new[:10])}{' and more' if new[10:] else ''}."
-        )
+    notes, ignored = context.step.notes, set(await ignored_paths(context))
+    old = sorted(ignored.intersection(notes[_IGNORED]))
+    _tell(context, "new files that git ignores", sorted(ignored.difference(old)))
+    edited = await edited_since(context, old, notes[_IGNORED_AT])
+    _tell(context, "edits to files that git ignores or that `setup` or a check made", edited)
     defects = await gates.run(context, output)
     await _note_ignored_files(context)
     return defects
+
+
+def _tell(context: Context, what: str, paths: list[str]) -> None:
+    if paths:
+        context.notice(
+            f"The checks ran with {what}, which are in no commit: "
+            f"{', '.join(paths[:10])}{' and more' if paths[10:] else ''}."
+        )
 
 
 def _shows_tests(context: Context) -> bool:
@@ -71,6 +81,7 @@ def _shows_tests(context: Context) -> bool:
 
 async def _note_ignored_files(context: Context) -> None:
     context.note(_IGNORED, list(await ignored_paths(context)), lasting=True)
+    context.note(_IGNORED_AT, time.time(), lasting=True)
 
 
 def _defects(reviewed: ev.Reviewed) -> dict[str, str]:

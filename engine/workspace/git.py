@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
@@ -130,6 +131,11 @@ def joined(paths: Iterable[str]) -> bytes:
 
 def split(data: bytes) -> list[str]:
     return os.fsdecode(data).split("\0")[:-1]
+
+
+def innermost(ignored: list[str]) -> list[str]:
+    """`ls-files --directory` also lists a folder whose files are all ignored, just before them."""
+    return [a for a, b in pairwise([*ignored, ""]) if not (a.endswith("/") and b.startswith(a))]
 
 
 def identity(author: tuple[str, str]) -> dict[str, str]:

@@ -3,13 +3,14 @@
 import re
 from pathlib import Path
 
-from engine.workspace.git import EMPTY_TREE, GitError, Result
+from engine.workspace.git import EMPTY_TREE, GitError, Result, split
 from engine.workspace.layout import Layout
 from engine.workspace.snapshot import KeeperGit
 
 _GITLINK = "160000"
 _READ_SECONDS = 10  # a FIFO can stand where git expects a file
 _IMPORT_SECONDS = 300
+_MAX_PATHSPECS = 200
 
 
 class History:
@@ -86,6 +87,28 @@ class History:
             if not declared.code:
                 links -= {entry.partition("\n")[2] for entry in declared.names()}
         return [*links, *left_out.intersection(added)]
+
+    async def from_others(self, paths: frozenset[str]) -> frozenset[str]:
+        """Those of `paths` that a commit from outside the run has, as on a fetched branch."""
+        if not paths:
+            return paths
+        own = {"GIT_DIR": self._git_dir}
+        tips = {self._base} if self._base else set()
+        for names in (("--remotes", "--tags"), ("FETCH_HEAD",)):
+            result = await self._git("rev-parse", *names, env=own, timeout=_READ_SECONDS)
+            tips.update(re.findall("[0-9a-f]{40}", result.output.decode(errors="replace")))
+        result = await self._git(
+            *("log", "--ignore-missing", "--stdin", "--full-history", "--no-renames", "-m"),
+            *("-z", "--format=", "--name-only", "--diff-filter=A", "--"),
+            *(paths if len(paths) <= _MAX_PATHSPECS else ()),
+            stdin="".join(f"{tip}\n" for tip in tips).encode(),
+            env={
+                "GIT_ALTERNATE_OBJECT_DIRECTORIES": f"{self._git_dir}/objects",
+                "GIT_LITERAL_PATHSPECS": "1",
+            },
+            timeout=_IMPORT_SECONDS,
+        )
+        return paths.intersection(split(result.output))
 
     async def pack(self, path: Path, revisions: list[str], *options: str, theirs: str = "") -> None:
         result = await self._git(

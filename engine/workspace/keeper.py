@@ -13,12 +13,13 @@ from engine.workspace.layout import Layout
 from engine.workspace.mirror import Mirror
 from engine.workspace.records import Records, Reset
 from engine.workspace.repository import PrivateRepository, make_keeper
-from engine.workspace.snapshot import Folder, KeeperGit
+from engine.workspace.snapshot import Folder, KeeperGit, LeftOut
 
 SUBJECT = "Checkpoint of uncommitted work"
 
 _ATTEMPTS = 3  # another node can replace a file between the listing and the reading
 _MAX_PATTERNS = 200
+_MAX_IGNORED_PATTERNS = 5000
 
 
 class Keeper:
@@ -61,6 +62,7 @@ class Keeper:
                     head=self._records.head,
                     new_files="delete" if deleting else "leave_out",
                     folders=[path for path in others if path.endswith("/")],
+                    ignored=await self._worktree.ignored(),
                 )
             )
             self._guard = checkpoint
@@ -74,6 +76,12 @@ class Keeper:
         """Carry out the reset that is on record, if there is one."""
         async with self._turn():
             pass
+
+    async def not_saved(self, paths: list[str]) -> list[str]:
+        async with self._turn():
+            if not self._guard:
+                await self._checkpoint()
+            return sorted(set(paths).difference(await self._worktree.paths()))
 
     async def keep_side_branches(self) -> dict[str, str]:
         if self._repository is None:
@@ -165,10 +173,10 @@ class Keeper:
     async def _checkpoint(self) -> Checkpoint:
         records = self._records
         head = await self._follow()
-        tree = await self._snapshot(self._worktree, records.left_out)
+        tree = await self._snapshot(self._worktree, records.keeps_out)
         artifacts = EMPTY_TREE
         if any(self._layout.artifacts.iterdir()):
-            artifacts = await self._snapshot(self._artifacts, frozenset())
+            artifacts = await self._snapshot(self._artifacts, lambda _: False)
         same = records.last[:1] == [head or ""] and records.last[2] == tree
         commit = records.last[1] if same else await self._commit(head, tree)
         if records.last != (last := [head or "", commit, tree, artifacts]):
@@ -180,16 +188,20 @@ class Keeper:
 
     async def _follow(self) -> str | None:
         """Bring the tracked paths up to date with the agent's repository, and give its HEAD."""
-        left_out = self._records.left_out
-        head = await self._history.head(self._records.head)
-        staged = await self._history.staged(head) - left_out
+        records = self._records
+        head = await self._history.head(records.head)
+        staged = await self._history.staged(head)
         if self._tracked != (head, staged):
-            misplaced = await self._history.misplaced(head, left_out)
-            await self._worktree.track(head or EMPTY_TREE, plus=staged, minus=misplaced)
+            misplaced = await self._history.misplaced(head, records.left_out)
+            # A merge, checkout or cherry-pick can put a real file in the place of one left out.
+            claimed = records.left_out & staged.union(misplaced)
+            records.let_in(brought := await self._history.from_others(claimed))
+            plus, minus = staged - records.left_out, set(misplaced) - brought
+            await self._worktree.track(head or EMPTY_TREE, plus=plus, minus=minus)
             self._tracked = (head, staged)
         return head
 
-    async def _snapshot(self, folder: Folder, left_out: frozenset[str]) -> str:
+    async def _snapshot(self, folder: Folder, left_out: LeftOut) -> str:
         for _ in range(_ATTEMPTS - 1):
             with contextlib.suppress(GitError):
                 return await folder.snapshot(left_out)
@@ -222,12 +234,14 @@ class Keeper:
             await self._delete_new(reset)
         elif reset.new_files == "leave_out":
             await self._leave_new_out()
+        if reset.new_files != "allow":
+            await self._keep_ignoring(reset.ignored)
         await self._plan(None)
 
     async def _delete_new(self, reset: Reset) -> None:
         # Deleting a new .gitignore can bring more files to light.
         for _ in range(_ATTEMPTS):
-            files, nested = await self._worktree.new_files(self._records.left_out)
+            files, nested = await self._worktree.new_files(self._records.keeps_out)
             if made := [f"{path}.git" for path in nested if not path.startswith((*reset.folders,))]:
                 await self._git.shell("xargs -0 rm -rf --", joined(made))
             if not files:
@@ -238,8 +252,17 @@ class Keeper:
             if not any(path.endswith(".gitignore") for path in files):
                 return
 
+    async def _keep_ignoring(self, before: list[str]) -> None:
+        made = set(await self._worktree.ignored()).difference(before, self._records.ignored.made)
+        if not made:
+            return
+        if self._repository:
+            folders_first = sorted(made, key=lambda path: not path.endswith("/"))
+            await self._repository.exclude(folders_first[:_MAX_IGNORED_PATTERNS])
+        await asyncio.to_thread(self._records.keep_ignoring, made)
+
     async def _leave_new_out(self) -> None:
-        files, _ = await self._worktree.new_files(self._records.left_out)
+        files, _ = await self._worktree.new_files(self._records.keeps_out)
         if not files:
             return
         await asyncio.to_thread(self._records.leave_out, files)

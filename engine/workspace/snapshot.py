@@ -3,11 +3,11 @@
 import asyncio
 import os
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from engine.workspace.git import PLAIN_GIT, GitError, Result, joined
+from engine.workspace.git import PLAIN_GIT, GitError, Result, innermost, joined
 from engine.workspace.sandbox import ResidentSandbox
 
 # A folder that holds one of these untracked files is a build cache or a virtualenv.
@@ -16,6 +16,8 @@ _JUNK_MARKS = ("/CACHEDIR.TAG", "/.rustc_info.json", "/pyvenv.cfg")
 _DOORSTOP = ".archon-nested"
 _NO_SUCH_BLOB = "1" * 40
 _TIMEOUT = 600
+
+LeftOut = Callable[[str], bool]  # is asked about untracked paths
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +84,7 @@ class Folder:
         await self._refresh()
         self._racy_until = time.time() // 1 + 1.1
 
-    async def snapshot(self, left_out: Collection[str]) -> str:
+    async def snapshot(self, left_out: LeftOut) -> str:
         if 0 < self._racy_until < time.time():
             # Git rereads every file that is as new as the index, until the index is rewritten.
             self._racy_until = 0
@@ -110,7 +112,7 @@ class Folder:
         """The next snapshot starts again from the tracked files."""
         self._applied = None
 
-    async def new_files(self, left_out: Collection[str]) -> tuple[set[str], set[str]]:
+    async def new_files(self, left_out: LeftOut) -> tuple[set[str], set[str]]:
         """The files and nested repositories that the last snapshot does not have."""
         files, nested = await self._untracked("now", left_out)
         await self._remove("now", [folder + _DOORSTOP for folder in nested])
@@ -125,6 +127,14 @@ class Folder:
         """Paths beyond the last snapshot. A folder with nothing in it stands for its files."""
         return await self._others("now", "--directory")
 
+    async def ignored(self) -> list[str]:
+        """What git ignores. An ignored folder stands for its files, and is not entered."""
+        return innermost(await self._others("now", "--ignored", "--directory"))
+
+    async def paths(self) -> list[str]:
+        """The files of the last snapshot."""
+        return (await self._git("now", "ls-files", "-z")).names()
+
     async def _differences(self) -> tuple[set[str], set[str]]:
         # Looking for edits in a submodule would run git with that submodule's config.
         options = ["-z", "--name-status", "--ignore-submodules=dirty"]
@@ -132,13 +142,13 @@ class Folder:
         deleted = {path for how, path in zip(words[::2], words[1::2], strict=True) if how == "D"}
         return set(words[1::2]) - deleted, deleted
 
-    async def _untracked(self, index: str, left_out: Collection[str]) -> tuple[set[str], set[str]]:
+    async def _untracked(self, index: str, left_out: LeftOut) -> tuple[set[str], set[str]]:
         nested: set[str] = set()
         while True:
             paths = await self._others(index)
             if self._ignoring:
                 junk = tuple(p[: p.rindex("/") + 1] for p in paths if p.endswith(_JUNK_MARKS))
-                paths = [p for p in paths if p not in left_out and not p.startswith(junk)]
+                paths = [p for p in paths if not left_out(p) and not p.startswith(junk)]
             found = {path for path in paths if path.endswith("/")}
             if found <= nested:
                 return set(paths) - found, nested

@@ -138,6 +138,10 @@ class Workspace:
         """Undo what the block does to the checkpoint's files, and never commit its new ones."""
         return self._keeper.guarded(keep_new)
 
+    async def not_saved(self, paths: list[str]) -> list[str]:
+        """Those of these files that a checkpoint does not have."""
+        return await self._keeper.not_saved(paths)
+
     async def keep_side_branches(self) -> dict[str, str]:
         """Export the branches that hold commits which no checkpoint has. Gives their commits."""
         return await self._keeper.keep_side_branches()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from github_app.testing.model import is_review, verdicts
 from tests.app.bundled import assert_golden, open_pull, posted, status, worker
 from tests.app.conftest import PROJECT
 
@@ -201,6 +202,7 @@ def test_resolve_conflicts_pushes_a_tested_merge_commit(app, conflicted, more):
         ("git add notes.txt", "notes.txt: a conflict marker is left"),
         ("echo x > notes.txt", "notes.txt: not marked as resolved"),
         ("git merge --abort", "new.txt: the base branch's change did not conflict"),
+        ("git reset -q --hard origin/main", "The merge was aborted"),
         (f"{RESOLVE}; echo 0 > answer.txt", "The gate `tests`"),
     ],
 )
@@ -212,6 +214,41 @@ def test_an_unfinished_merge_is_never_pushed(app, conflicted, command, complaint
 
     assert (app.statuses, conflicted.head_sha) == (["seized"], head)
     assert complaint in app.prompts[1]
+
+
+def test_a_resolution_that_fails_its_review_is_never_pushed(app, conflicted):
+    head, resolver = conflicted.head_sha, worker("Kept both.", RESOLVE)
+    app.model.script = lambda request: (
+        verdicts(request, **{"both-sides": "No."}) if is_review(request) else resolver(request)
+    )
+
+    app.say("/archon resolve-conflicts", conflicted)
+
+    assert (app.statuses, conflicted.head_sha) == (["seized"], head)
+
+
+def test_the_base_branchs_file_takes_the_place_of_one_that_setup_made(app):
+    setup = {".archon/config.yaml": "setup: echo made | tee deps.lock other\n"}
+    pull = open_pull(app, {"answer.txt": "42\n"}, base=PROJECT | setup)
+    app.repo.commit({"answer.txt": "43\n", "deps.lock": "pinned\n"})
+    app.model.script = worker("Kept 42.", f"{RIGHT}; git add -A")
+
+    app.say("/archon resolve-conflicts", pull)
+
+    assert content(app, "deps.lock") == "pinned" and "other" not in app.repo.paths("feature")
+
+
+@pytest.mark.parametrize(("command", "told"), [("echo 42 > conf.ini", True), ("true", False)])
+def test_an_edit_to_a_file_that_setup_made_is_mentioned(app, command, told):
+    setup = {".archon/config.yaml": "setup: echo 0 > conf.ini\n"}
+    pull = open_pull(app, FILES, base=PROJECT | setup)
+    app.repo.finish_ci(pull.head_sha, jobs={"unit": "It failed."})
+    app.model.script = worker("Fixed.", f"{RIGHT}; {command}")
+
+    app.say("/archon fix-ci", pull)
+
+    assert content(app, "answer.txt") == "42" and "conf.ini" not in app.repo.paths("feature")
+    assert ("in no commit: conf.ini" in status(app, pull)) == told
 
 
 def test_a_merge_that_keeps_only_our_side_is_still_pushed(app):

@@ -206,6 +206,43 @@ async def test_files_from_setup_stay_on_disk_and_out_of_checkpoints(make, files_
     assert set(files_of((await workspace.checkpoint()).tree)) == {*BASE, "lock", "deps/mine"}
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git merge -q --no-commit --no-ff origin/main",
+        "git merge -q origin/main",
+        "git cherry-pick origin/main",
+        "git checkout origin/main -- lock",
+        "git reset -q --hard origin/main",
+    ],
+)
+async def test_a_file_that_git_brings_replaces_one_from_setup(
+    workspace, mirror, origin, files_of, command
+):
+    async with workspace.guarded(keep_new=True):
+        await sh(workspace, "echo same | tee lock other")
+    theirs = commit(origin, {"lock": "same\n"})
+    await mirror.fetch(Remote(str(origin)), "HEAD")
+    await sh(workspace, f"git update-ref refs/remotes/origin/main {theirs}; {command}")
+    await sh(workspace, "git add -f other")
+    assert set(files_of((await workspace.checkpoint()).tree)) == {*BASE, "lock"}
+
+
+@pytest.mark.parametrize("keep_new", [True, False])
+async def test_ignored_files_of_setup_and_gates_stay_out_when_unignored(make, files_of, keep_new):
+    workspace = await make()
+    await sh(workspace, "echo out/ >> .gitignore; touch mine.log")
+    async with workspace.guarded(keep_new):
+        await sh(workspace, "mkdir -p out/deep logs; touch a.log logs/b.log out/deep/c out/forced")
+    await workspace.close()
+    workspace = await make()
+    await sh(workspace, ": > .gitignore; touch logs/mine; git add -A; git add -f out/forced")
+    await (await workspace.sandbox(Rights())).write("out/written", b"mine")
+    mine = {"mine.log", "logs/mine", "out/forced", "out/written"}
+    assert set(files_of((await workspace.checkpoint()).tree)) == {*BASE, *mine}
+    assert await workspace.not_saved(["out/written", "a.log"]) == ["a.log"]
+
+
 @pytest.mark.parametrize("keep_new", [True, False])
 async def test_open_finishes_a_guard_that_was_cut_off(make, keep_new):
     crashed = await make()
