@@ -225,5 +225,6 @@ def _heading(text: str) -> None:
 
 
 def _panel(title: str, markdown: str) -> None:
-    shown = re.sub(r"<!--.*?-->|</?(sub|details|summary)>", "", harmless(markdown))
+    unrendered = r"<!--.*?-->|</?(sub|details|summary)>|```mermaid\n[^`]*```"
+    shown = re.sub(unrendered, "", harmless(markdown))
     console.print(Panel(Markdown(shown, hyperlinks=False), title=Text(title), title_align="left"))

@@ -23,6 +23,12 @@ def _checked_cron(cron: str) -> str:
     return cron
 
 
+def _checked_glob(glob: str) -> str:
+    if ".." in glob.lstrip("!").split("/") or not glob.strip("!/") or not glob.isprintable():
+        raise ValueError(f"`{glob}` names nothing inside the repository")
+    return glob
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -35,8 +41,8 @@ def _switched_on(value: Any) -> Any:
 
 
 def _as_map(value: Any) -> Any:
-    """`on: issues` and `on: [issues, pull_request]`, as in GitHub Actions."""
-    names = _listed(value)
+    """`on: issues` and `on: [issues, pull_request]`, as in GitHub Actions; or `on: false`."""
+    names = [] if value is False else _listed(value)
     plain = isinstance(names, list) and all(isinstance(name, str) for name in names)
     return dict.fromkeys(names, True) if plain else value
 
@@ -46,15 +52,16 @@ def _bare_cron(value: Any) -> Any:
 
 
 Names = Annotated[list[Text], BeforeValidator(_listed)]
+_Globs = Annotated[list[Annotated[Text, AfterValidator(_checked_glob)]], BeforeValidator(_listed)]
 _Cron = Annotated[str, BeforeValidator(_bare_cron), AfterValidator(_checked_cron)]
 _SWITCH = BeforeValidator(_switched_on)
 
 
 class PullRequestSpec(Section):
     branches: Names = Field([], description="Patterns for the base branch; `!` excludes.")
-    paths: Names = Field([], description="Globs, one of which a changed file fits; `!` excludes.")
+    paths: _Globs = Field([], description="Globs, one of which a changed file fits; `!` excludes.")
     branches_ignore: Names = Field([], alias="branches-ignore")
-    paths_ignore: Names = Field([], alias="paths-ignore")
+    paths_ignore: _Globs = Field([], alias="paths-ignore")
     drafts: bool = Field(True, description="False waits until the pull request is ready.")
 
 
