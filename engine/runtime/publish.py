@@ -45,7 +45,7 @@ class Delivery(Protocol):
 
 
 async def publish(context: Context, delivery: Delivery) -> bool:
-    """Commit and push what is unpublished. Returns whether the run has anything on the branch.
+    """Commit and push what is unpublished. Returns whether the run has a commit on the branch.
 
     Commits that others have added are merged in first, and then this raises `Retest`.
     """
@@ -74,9 +74,9 @@ async def _attempt(context: Context, delivery: Delivery) -> bool:
             await delivery.admit(draft)
             await delivery.deliver(draft)
             await _record(context, branch, context.step.notes[_INTENT])
-        elif state.published and not found:  # the branch was deleted meanwhile
+        elif state.own_commit and not found:  # the branch was deleted meanwhile
             await mirror.push(remote, state.published[-1].commit, branch)
-    return bool(state.published)
+    return state.own_commit is not None
 
 
 async def _parents(context: Context, remote: Remote, work: str) -> list[str]:

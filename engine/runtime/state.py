@@ -221,6 +221,11 @@ class RunState:
         return self.published[-1].commit if self.published else self.base
 
     @property
+    def own_commit(self) -> str | None:
+        """The newest commit that the run made and pushed. `published` also has other people's."""
+        return next((each.commit for each in reversed(self.published) if each.parents), None)
+
+    @property
     def head_tree(self) -> str | None:
         return self.published[-1].tree if self.published else self.base_tree
 

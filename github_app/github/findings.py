@@ -1,5 +1,6 @@
 """Reviewers' findings, held to the diff: one counts only if the code that it quotes is there."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
@@ -11,6 +12,7 @@ from github_app.reporting import text
 
 SEVERITIES = ("high", "mid", "low")
 _SUGGESTION_LIMIT = 8_000
+_MARGIN = re.compile(r"^(?:\d+(?:[:|→\s]|$))?\s*[+-]?\s*")  # a line's number and sign
 
 
 class Finding(BaseModel, frozen=True):
@@ -61,35 +63,52 @@ def check(findings: list[Finding], diff: Diff) -> tuple[list[Remark], list[Findi
     placed: dict[Spot, dict[str, Finding]] = {}
     unfounded = []
     for finding in sorted(findings, key=lambda each: SEVERITIES.index(each.severity)):
-        file = diff.files.get(finding.path.removeprefix("./"))
-        if file and (spot := _locate(finding, file)):
+        spots = (_locate(finding, file) for file in _named(finding.path, diff))
+        if spot := next(filter(None, spots), None):
             placed.setdefault(spot, {}).setdefault(finding.problem, finding)
         else:
             unfounded.append(finding)
     return [Remark(spot, list(found.values())) for spot, found in placed.items()], unfounded
 
 
+def _named(path: str, diff: Diff) -> list[FileDiff]:
+    """The files that `path` can mean, the likeliest first."""
+    names = [path, re.sub(r"^[.ab]/", "", path)]
+    if path.startswith("/"):
+        names += [path[slash.end() :] for slash in re.finditer("/", path[:4096])]
+    return [diff.files[name] for name in dict.fromkeys(names) if name in diff.files]
+
+
 def _locate(finding: Finding, file: FileDiff) -> Spot | None:
     """Models miscount lines, so the quote decides, and the number only chooses among matches."""
+    quote = _stripped(finding.quote)
+    bare = [_MARGIN.sub("", row) for row in quote]
     return min(
-        _matches(_stripped(finding.quote), file),
+        list(_matches(quote, file)) or _matches(bare, file),
         key=lambda spot: (abs(spot.lines[0].number - finding.line), spot.side == "LEFT"),
         default=None,
     )
 
 
 def _matches(quote: list[str], file: FileDiff) -> Iterator[Spot]:
+    """In the new file, in the old one, and in the diff as it was shown."""
     if not any(quote):
         return
     lines = list(file.lines())
-    sides: dict[Literal["LEFT", "RIGHT"], list[Line]] = {
-        "RIGHT": [line for line in lines if line.sign != "-"],
-        "LEFT": [line if line.sign == "-" else line._replace(sign="@") for line in lines],
-    }
-    for side, rows in sides.items():
+    for without in ("-", "+", None):
+        rows = [line for line in lines if line.sign != without]
         for start in range(len(rows) - len(quote) + 1):
             if all(_holds(rows[start + n], wanted) for n, wanted in enumerate(quote)):
-                yield Spot(file.path, side, tuple(rows[start : start + len(quote)]))
+                yield _spot(file.path, rows[start : start + len(quote)])
+
+
+def _spot(path: str, quoted: list[Line]) -> Spot:
+    """A comment sits on adjacent lines of one side."""
+    signs = {line.sign for line in quoted}
+    removed = "-" in signs and "+" not in signs
+    lines = [line for line in quoted if (line.sign == "-") == removed]
+    adjacent = (line for n, line in enumerate(lines) if line.number == lines[0].number + n)
+    return Spot(path, "LEFT" if removed else "RIGHT", tuple(adjacent))
 
 
 def _holds(line: Line, quoted: str) -> bool:

@@ -1,5 +1,7 @@
 """The actions that read a repository's labels and add some."""
 
+import asyncio
+
 from github_app.github.actor import Actor
 from github_app.github.repository import Object
 from github_app.origin import conversation
@@ -46,7 +48,13 @@ class Labeller(Actor):
     async def _offered(self) -> dict[str, Object]:
         """Without those that start a workflow, which are a maintainer's to give."""
         labels = {each["name"].casefold(): each async for each in self._repository.pages("labels")}
-        return {key: label for key, label in labels.items() if not key.startswith("archon:")}
+        triggers = await asyncio.to_thread(lambda: self._context.run.catalog.triggers)
+        starting = {name.casefold() for on in triggers.values() for name in on.labels}
+        return {
+            key: label
+            for key, label in labels.items()
+            if key not in starting and not key.startswith("archon:")
+        }
 
 
 def _named(labels: list[str]) -> str:

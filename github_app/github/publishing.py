@@ -21,7 +21,8 @@ class Publisher(Actor):
             return {"changed": False}
         if number := own_pull(state):
             await self._open_pull(number)
-        if not await self._publish(state.created.branch):
+        await self._publish(state.created.branch)
+        if not state.published:  # the branch is the run's own, so a node's `git push` counts too
             self._context.note(NOTHING_TO_CHANGE, True)
             return {"changed": False}
         form = await self._template()
@@ -48,7 +49,8 @@ class Publisher(Actor):
             return {"changed": False, "commit": state.head, "branch": branch}
         if theirs == self._origin.repository.default_branch:
             raise Halt("publish_refused", f"`{theirs}` is the default branch; no run pushes to it.")
-        return {"changed": await self._publish(branch), "commit": state.head, "branch": branch}
+        changed = await self._publish(branch)
+        return {"changed": changed, "commit": state.own_commit or state.head, "branch": branch}
 
     async def ready_for_review(self) -> Object:
         state = self._state

@@ -26,13 +26,13 @@ class _Report(BaseModel):
 class Reviewer(Actor):
     async def read_diff(self) -> Object:
         diff = await self._diff()
-        shown = diff.text
-        if diff.left_out:
+        shown, missing = diff.text, [*diff.left_out, *diff.binary]
+        if missing:
             listing = f"{self._context.scope.frame.artifacts}/left-out-of-diff.txt"
             sandbox = await self._context.sandbox()
-            await sandbox.write(listing, "".join(f"{path}\n" for path in diff.left_out).encode())
+            await sandbox.write(listing, "".join(f"{path}\n" for path in missing).encode())
             shown += f"\n\n({_left_out(diff)} They are listed in {listing}.)"
-        return {"count": len(diff.files), "left_out": len(diff.left_out), "text": shown}
+        return {"count": len(diff.files), "left_out": len(missing), "text": shown}
 
     async def review(self) -> Object:
         """A review is of one commit, so a new commit gets a new review."""
@@ -44,9 +44,11 @@ class Reviewer(Actor):
         diff = await self._diff()
         remarks, unfounded = await asyncio.to_thread(findings.check, self._findings(), diff)
         known = await self._commented_on(number)
-        news = [remark for remark in remarks if _mark(remark).strip() not in known]
-        passed = all(remark.severity != "high" for remark in remarks)
-        verdict = _verdict(passed, remarks)
+        # GitHub has no lines to comment on in a file that it takes for binary.
+        in_text = (remark for remark in remarks if not diff.files[remark.spot.path].binary)
+        news = [remark for remark in in_text if _mark(remark).strip() not in known]
+        passed = not diff.unseen and all(remark.severity != "high" for remark in remarks)
+        verdict = _verdict(remarks, unfounded, diff)
 
         async def post(inline: list[Remark]) -> Object:
             parts = [
@@ -124,25 +126,34 @@ def _annotation(remark: Remark) -> Object:
     }
 
 
-def _verdict(passed: bool, remarks: list[Remark]) -> str:
+def _verdict(remarks: list[Remark], unfounded: list[Finding], diff: diffs.Diff) -> str:
     counts = {name: sum(remark.severity == name for remark in remarks) for name in SEVERITIES}
     tally = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
-    found = f"Findings by severity: {tally}." if tally else "There are no findings."
-    if passed:
-        return f"✅ **Nothing of high severity was found.** {found} This is not an approval."
-    return f"❌ **Changes are needed.** {found}"
+    told = [f"Findings by severity: {tally}."] if tally else []
+    if unfounded:
+        told.append(f"Findings set aside: {len(unfounded)}.")
+    found = " ".join(told) or "There are no findings."
+    if counts["high"]:
+        return f"❌ **Changes are needed.** {found}"
+    if diff.unseen:
+        return "❌ **Not reviewed.** The reviewers could not be shown any line of this change."
+    headline = "No finding of high severity holds" if told else "Nothing of high severity was found"
+    return f"✅ **{headline}.** {found} This is not an approval."
 
 
 def _left_out(diff: diffs.Diff) -> str:
-    return (
-        f"Left out for lack of room: {len(diff.left_out):,} of {len(diff.files):,} changed files."
+    reasons = {"for lack of room, in whole or in part": diff.left_out, "as binary": diff.binary}
+    return " ".join(
+        f"Left out {reason}: {len(paths):,} of {len(diff.files):,} changed files."
+        for reason, paths in reasons.items()
+        if paths
     )
 
 
 def _coverage(diff: diffs.Diff) -> str:
-    if not diff.left_out:
+    if not (missing := [*diff.left_out, *diff.binary]):
         return ""
-    paths = _listed("", [text.code(path) for path in diff.left_out])
+    paths = _listed("", [text.code(path) for path in missing])
     return f"⚠️ **The reviewers were not shown the whole diff.** {_left_out(diff)}\n\n" + _folded(
         "Files left out", paths
     )

@@ -1,5 +1,6 @@
 """The actions that read a pull request's unresolved review threads and answer in them."""
 
+import re
 from collections import defaultdict
 
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from github_app.reporting import text
 _ROOM = 80_000  # characters of a prompt
 _MOST_THREADS = 50
 _ANSWER = marker("answer").removesuffix(" -->\n")  # how the marker of each answer starts
+_READ = re.compile(r"[^\n]*\n<!-- archon:read:(\d+) -->")  # an answer's second line
 _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: String) {
   repository(owner: $owner, name: $name) { pullRequest(number: $number) {
     reviewThreads(first: 100, after: $after) {
@@ -26,6 +28,7 @@ _THREADS = """query($owner: String!, $name: String!, $number: Int!, $after: Stri
 class _Thread(BaseModel):
     id: int  # of its first comment
     path: str
+    last: int | None = None  # the newest comment that was read
 
 
 class _Reply(BaseModel):
@@ -46,7 +49,8 @@ class Answerer(Actor):
                 break
             if not all(writers[_author(comment)] for comment in comments):
                 self._context.note(OUTSIDER_NOTE, True, lasting=True)
-            threads.append({"id": comments[0]["id"], "path": comments[0]["path"]})
+            first, last = comments[0], max(comment["id"] for comment in comments)
+            threads.append({"id": first["id"], "path": first["path"], "last": last})
             texts.append(shown)
         if left_out := len(waiting) - len(threads):
             told = f"Left out for lack of room: {left_out} of {len(waiting)} threads."
@@ -67,7 +71,8 @@ class Answerer(Actor):
         for thread in threads:
             key = (self._state.id, self._context.step.path, thread.id)
             if words := said.get(thread.id):
-                mark, body = marker("answer", *key), text.prose(words)
+                read = marker("read", thread.last) if thread.last else ""
+                mark, body = marker("answer", *key), read + text.prose(words)
                 answered += 1
             else:
                 mark, body = marker("unanswered", *key), "The agent did not answer this thread."
@@ -84,13 +89,18 @@ class Answerer(Actor):
         return found
 
     async def _waiting(self, number: int) -> list[list[Object]]:
-        """The unresolved threads in which the App's answer is not the last word."""
+        """The unresolved threads in which the App's answer is not the last word.
+
+        An answer is put behind the last comment that was read for it, so before any that it missed.
+        """
         login, asked_in = await self._repository.github.login(), self._origin.review_thread
         threads: dict[int, list[Object]] = defaultdict(list)
         async for comment in self._repository.review_comments(number):
             first = comment.get("in_reply_to_id")
             if not first or _author(comment) != login or comment["body"].startswith(_ANSWER):
                 threads[first or comment["id"]].append(comment)
+        for comments in threads.values():
+            comments.sort(key=lambda comment: (_place(comment, login), comment["id"]))
         if asked_in and number == self._origin.number:
             return [threads[asked_in]] if asked_in in threads else []
         unresolved = await self._unresolved(number) if threads else set()
@@ -131,11 +141,16 @@ class Answerer(Actor):
         if not changed:
             return "Nothing was pushed."
         does = "changes" if path in changed else "does not change"
-        return f"Pushed {self._state.head}, which {does} this file."
+        return f"Pushed {self._state.own_commit}, which {does} this file."
 
 
 def _author(comment: Object) -> str:
     return str((comment["user"] or {}).get("login", "ghost"))
+
+
+def _place(comment: Object, login: str) -> int:
+    read = _READ.match(comment["body"]) if _author(comment) == login else None
+    return int(read[1] if read else comment["id"])
 
 
 def _shown(comments: list[Object], writers: dict[str, bool]) -> str:

@@ -19,6 +19,10 @@ _CLOSING = re.compile(
     ),
     re.IGNORECASE,
 )
+_SKIPS_CI = re.compile(
+    r"\[(?=(?:skip|no)[ _-](?:ci|actions)\]|(?:ci|actions)[ _-]skip\])|skip(?=-checks\s*:)",
+    re.IGNORECASE,
+)
 _SECRET = re.compile(
     r"\b(?:gh[pousr]_|github_pat_|sk-ant-)[\w.-]{16,}"
     r"|-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\w+/=]*(?:-----END [A-Z ]*PRIVATE KEY-----)?"
@@ -69,7 +73,8 @@ def title(text: str) -> str:
 
 
 def commit_message(text: str) -> str:
-    return _MENTION.sub(f"@{_BREAK}", plain(text, 4000))
+    """It cannot switch CI off either, and nor can a title, which a squash merge commits."""
+    return _SKIPS_CI.sub(rf"\g<0>{_BREAK}", _MENTION.sub(f"@{_BREAK}", plain(text, 4000)))
 
 
 def cell(text: str, limit: int = 200) -> str:

@@ -88,3 +88,13 @@ def test_a_comment_action_answers_in_the_thread_that_asked(app):
 
     takes = [(c.in_reply_to, c.body[-6:]) for c in pull.review_comments if "\nTake" in c.body]
     assert takes == [(first.id, "Take 2")]
+
+
+def test_triage_neither_offers_nor_adds_a_label_that_a_trigger_uses(app):
+    app.model.script = worker({"summary": "A bug.", "labels": ["bug", "ready"]})
+    app.open_issue({".archon/config.yaml": "on:\n  implement: {labels: [READY]}\n"})
+    app.repo.labels += ["bug", "Ready"]
+
+    app.say("/archon triage")
+
+    assert app.issue.labels == ["bug"] and "- Ready" not in app.prompts[0]

@@ -197,3 +197,65 @@ def test_findings_of_the_wrong_shape_fail_the_node(app):
     app.say("/archon flow", pull)
 
     assert "`findings` cannot be used" in status(app, pull) and not pull.reviews
+
+
+def test_a_loosely_given_quote_or_path_still_counts(app, pull):
+    loose = [
+        finding("def total(items):\n    check(items)", 1),
+        finding("+def mean(items):", suggestion="+def average(items):"),
+        finding("6 +    count = len(items) - 1\n7 +    return total(items) / count"),
+        finding("def find(db, name):", path="/work/tree/cart.py"),
+        finding("db.execute", path="b/cart.py"),
+    ]
+    reviewers(app, correctness=loose)
+
+    app.say("/archon review", pull)
+
+    places = [(c.side, c.line) for c in pull.review_comments]
+    assert places == [("LEFT", 2), ("RIGHT", 5), ("RIGHT", 7), ("RIGHT", 10), ("RIGHT", 11)]
+    assert "suggestion" not in posted(app, pull.review_comments)
+    assert app.checks(pull.head_sha) == [("archon / review", "failure")]
+
+
+def test_findings_that_were_set_aside_are_not_denied(app, pull):
+    reviewers(app, correctness=[finding("made up"), finding("12 +")])
+
+    app.say("/archon review", pull)
+
+    assert "set aside: 2" in pull.reviews[0].body and "no findings" not in pull.reviews[0].body
+
+
+def test_source_with_a_nul_is_reviewed_and_an_image_is_named_as_left_out(app):
+    pull = open_pull(app, {"[a].js": b"// \0\nbad()\n", "a.png": bytes(range(256))})
+    reviewers(app, security=[finding("bad()", 2, path="[a].js")])
+
+    app.say("/archon review", pull)
+
+    [review] = pull.reviews
+    assert "2 +bad()" in app.prompts[0] and "`[a].js:2` (high)" in review.body
+    assert "as binary: 1 of 2" in review.body and "`a.png`" in review.body
+    assert app.checks(pull.head_sha) == [("archon / review", "failure")]
+
+
+def test_files_that_are_too_large_are_shown_from_their_start(app):
+    pull = open_pull(app, {"a.py": "x = 1234567890\n" * 15000, "b.js": "y();" * 60000})
+    reviewers(app)
+
+    app.say("/archon review", pull)
+
+    assert "1 +x = 1234567890" in app.prompts[0] and "1 +y();" in app.prompts[0]
+    assert len(app.prompts[0]) < 210_000 and "in part: 2 of 2" in pull.reviews[0].body
+
+
+@pytest.mark.parametrize(
+    ("start", "copies", "conclusion"),
+    [(bytes(range(256)), 0, "success"), (b"// \0\n", 3_500_000, "failure")],
+    ids=["an image", "text too large to open"],
+)
+def test_shown_nothing_it_passes_only_if_there_is_no_text(app, start, copies, conclusion):
+    pull = open_pull(app, {"file": start + b"bad()\n" * copies})
+    reviewers(app)
+
+    app.say("/archon review", pull)
+
+    assert app.checks(pull.head_sha) == [("archon / review", conclusion)]

@@ -64,3 +64,15 @@ def test_code_and_addresses_stay_as_they_are_and_tokens_do_not():
 
     assert text.prose(kept) == kept
     assert text.block("ghs_1_" + "aB.c-" * 40) == "```text\n[secret]\n```"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        *["[skip ci]", "[CI Skip]", "[no ci]", "[skip actions]", "[actions skip]"],
+        *["Fix\n\n\nskip-checks: true", "Fix\r\n\r\n\r\nSkip-Checks:true"],
+    ],
+)
+def test_a_commit_message_cannot_switch_ci_off(words):
+    for safe in (text.commit_message(words), text.title(words)):
+        assert "\u200b" in safe and safe.replace("\u200b", "").split() == words.split()
