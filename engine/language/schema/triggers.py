@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from engine.language.problems import did_you_mean, listed
 from engine.language.schema.base import Section, Text
 
 
@@ -83,7 +84,16 @@ class TriggersSpec(Section):
     schedule: Annotated[list[_Cron], BeforeValidator(_listed)] = Field([], description="In UTC.")
 
 
-Triggers = Annotated[TriggersSpec, BeforeValidator(_as_map)]
+def _short_form(value: Any) -> Any:
+    written, known = _as_map(value), ("pull_request", "issues", "ci_failure")
+    for name in () if written is value else written:
+        if name not in known:
+            fix = did_you_mean(name, known, f"Those are {listed(known)}.")
+            raise ValueError(f"`{name}` is no trigger that can stand alone. {fix}")
+    return written
+
+
+Triggers = Annotated[TriggersSpec, BeforeValidator(_short_form)]
 
 
 def readable_part(written: Any) -> TriggersSpec:
