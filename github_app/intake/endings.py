@@ -30,7 +30,7 @@ async def closed(desk: Desk, thread: payloads.Thread, sender: payloads.User, act
         if found["state"] == "open":
             return "ignored: it has been reopened"
     for state in states:
-        pushed_here = thread.number if is_pull and state.published else None
+        pushed_here = thread.number if is_pull and state.own_commit else None
         number = own_pull(state) or pushed_here
         pull = await desk.pull(number) if number else None
         if pull and pull.merged:
