@@ -32,7 +32,13 @@ text() { # FILE...: those that exist, without carriage returns or a byte-order m
     done
 }
 
-mentions() { text "${@:2}" | grep -Eq -- "$1"; } # PATTERN FILE...
+mentions() { # PATTERN FILE...: most do not exist, and must not cost a process each
+    local file
+    for file in "${@:2}"; do
+        if [[ -f $file ]] && text "$file" | grep -Eq -- "$1"; then return; fi
+    done
+    return 1
+}
 
 own_files() { # FIND-EXPRESSION, over the project's own files
     find . -type d \( -name '.?*' -o -name node_modules -o -name venv -o -name site-packages \
