@@ -15,7 +15,7 @@ def shown_commit(state: RunState) -> str | None:
     wait = state.wait
     if not (wait and wait.is_gate and state.step(wait.path).kind in _ABOUT_A_COMMIT):
         return None
-    return wait.commit or (state.base if Origin.of(state).pull_branch else None)
+    return wait.commit or (state.head if Origin.of(state).pull_branch else None)
 
 
 async def new_head(desk: Desk, state: RunState) -> str | None:

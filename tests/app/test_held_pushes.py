@@ -54,9 +54,9 @@ def test_a_persons_push_after_the_question_makes_it_ask_again(app):
     flow(app, bash(RIGHT), PUSH, config=ALWAYS)
     pull = persons_pull(app)
     app.say("/archon flow", pull)
-    theirs = app.repo.commit({"later": "x"}, branch="feature")
-    app.say("/archon approve", pull)
+    theirs = app.do(app.repo.commit({"later": "x"}, branch="feature"))
     assert (app.statuses, pull.head_sha) == (["paused"], theirs)
+    assert sum(":wait-" in reply for reply in app.replies(pull)) == 2
 
     app.say("/archon approve", pull)
 
